@@ -1,0 +1,1 @@
+"""Applying events: the acknowledging loop, the handlers, fan-out and activation."""

@@ -1,0 +1,154 @@
+"""How each server of the local stack is configured, launched and greeted."""
+
+import json
+import shutil
+import struct
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedloom.deploy import jars
+from feedloom.deploy.programs import find_java, find_redis
+from feedloom.schemas.errors import SetupError
+
+HOST = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    program: Callable[[], object]
+    """Raises `MissingProgram` when the server cannot run here."""
+    release: jars.Release | None
+    port_count: int
+    """Clients use the first port."""
+    prepare: Callable[[Path, Sequence[int]], list[str]]
+    """Writes the configuration into the server's folder, and returns the command to run there."""
+    greeting: bytes
+    """The smallest request that the server answers once it is up."""
+    address_format: str = "{host}:{port}"
+
+
+def _prepare_kafka(folder: Path, ports: Sequence[int]) -> list[str]:
+    port, controller_port = ports
+    properties = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "controller.quorum.voters": f"1@{HOST}:{controller_port}",
+        "controller.listener.names": "CONTROLLER",
+        "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller_port}",
+        "log.dirs": "data",  # relative, because this file mangles commas and non-ASCII letters
+        "auto.create.topics.enable": "false",
+        "group.initial.rebalance.delay.ms": 0,
+        "broker.session.timeout.ms": 2_000,  # a killed broker is back in 4 s instead of 13
+        "broker.heartbeat.interval.ms": 500,
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+        "share.coordinator.state.topic.replication.factor": 1,
+        "share.coordinator.state.topic.min.isr": 1,
+        "share.coordinator.state.topic.num.partitions": 1,
+    }
+    (folder / "server.properties").write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+    java = [str(find_java()), "-Xmx512m", "-XX:+UseParallelGC", "-cp", f"{jars.KAFKA.folder}/*"]
+    _format_kafka_once(folder, java)
+    return [*java, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "kafka.Kafka", "server.properties"]
+
+
+def _format_kafka_once(folder: Path, java: list[str]) -> None:
+    # Formatting happens aside and is moved into place, so that an interruption leaves nothing half made.
+    if (folder / "data").exists():
+        return
+    aside = folder / "formatting"
+    shutil.rmtree(aside, ignore_errors=True)
+    aside.mkdir()
+    options = ["--cluster-id", "FeedloomLocalStack000A", "--config", "../server.properties"]
+    tool = subprocess.run(
+        [*java, "kafka.tools.StorageTool", "format", *options], cwd=aside, capture_output=True, text=True, check=False
+    )
+    if tool.returncode:
+        raise SetupError(f"kafka could not format its data folder:\n{(tool.stdout + tool.stderr)[-2_000:]}")
+    (aside / "data").rename(folder / "data")
+    aside.rmdir()
+
+
+_CASSANDRA_EXPORTS = {
+    "java.base": "jdk.internal.misc jdk.internal.ref sun.nio.ch",
+    "java.management.rmi": "com.sun.jmx.remote.internal.rmi",
+    "java.rmi": "sun.rmi.registry sun.rmi.server",
+    "java.sql": "java.sql",
+}
+_CASSANDRA_OPENS = {
+    "jdk.management": "com.sun.management.internal",
+    "java.base": "sun.nio.ch jdk.internal.loader jdk.internal.ref jdk.internal.reflect jdk.internal.math "
+    "jdk.internal.module jdk.internal.util.jar java.io java.nio java.net java.math java.lang java.lang.module "
+    "java.lang.reflect java.util java.util.concurrent java.util.concurrent.atomic",
+}
+_CASSANDRA_LOGGING = """<configuration>
+  <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%date %-5level %msg%n</pattern></encoder>
+  </appender>
+  <root level="WARN"><appender-ref ref="out"/></root>
+</configuration>"""
+
+
+def _prepare_cassandra(folder: Path, ports: Sequence[int]) -> list[str]:
+    port, storage_port = ports
+    seeds = {
+        "class_name": "org.apache.cassandra.locator.SimpleSeedProvider",
+        "parameters": [{"seeds": f"{HOST}:{storage_port}"}],
+    }
+    configuration = {
+        "cluster_name": "feedloom",
+        "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner",
+        "endpoint_snitch": "SimpleSnitch",
+        "seed_provider": [seeds],
+        "listen_address": HOST,
+        "rpc_address": HOST,
+        "storage_port": storage_port,
+        "native_transport_port": port,
+        "num_tokens": 1,
+        "auto_snapshot": False,
+        "paxos_variant": "v2",
+        "commitlog_sync": "batch",  # the default acknowledges before it syncs, and loses writes when killed
+    }
+    (folder / "cassandra.yaml").write_text(json.dumps(configuration, indent=1))  # JSON is YAML
+    (folder / "logback.xml").write_text(_CASSANDRA_LOGGING)
+    return [
+        str(find_java()),
+        "-Xmx2g",
+        "-XX:+UseParallelGC",
+        f"-javaagent:{next(jars.CASSANDRA.folder.glob('jamm-*.jar'))}",
+        *_module_flags("--add-exports", _CASSANDRA_EXPORTS),
+        *_module_flags("--add-opens", _CASSANDRA_OPENS),
+        f"-Dcassandra.config={(folder / 'cassandra.yaml').as_uri()}",
+        "-Dcassandra.storagedir=data",
+        "-Dcassandra-foreground=yes",
+        "-Dcassandra.skip_wait_for_gossip_to_settle=0",
+        "-Dchronicle.analytics.disable=true",
+        "-Dlogback.configurationFile=logback.xml",
+        *("-cp", f"{jars.CASSANDRA.folder}/*"),
+        "org.apache.cassandra.service.CassandraDaemon",
+    ]
+
+
+def _module_flags(flag: str, modules: dict[str, str]) -> list[str]:
+    return [f"{flag}={module}/{name}=ALL-UNNAMED" for module, names in modules.items() for name in names.split()]
+
+
+def _prepare_redis(folder: Path, ports: Sequence[int]) -> list[str]:
+    options = {"bind": HOST, "port": ports[0], "save": "", "maxmemory": "1gb", "maxmemory-policy": "allkeys-lru"}
+    return [find_redis(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+
+
+_KAFKA_API_VERSIONS = struct.pack(">ihhih", 10, 18, 0, 1, -1)
+_CASSANDRA_OPTIONS = struct.pack(">BBhBi", 4, 0, 0, 5, 0)
+
+SERVERS = (
+    Server("kafka", find_java, jars.KAFKA, 2, _prepare_kafka, _KAFKA_API_VERSIONS),
+    Server("cassandra", find_java, jars.CASSANDRA, 2, _prepare_cassandra, _CASSANDRA_OPTIONS),
+    Server("redis", find_redis, None, 1, _prepare_redis, b"PING\r\n", "redis://{host}:{port}"),
+)

@@ -1,0 +1,1 @@
+"""Events, ids, topics, tables and settings. Nothing here does I/O."""

@@ -1,0 +1,23 @@
+"""Internal sizes. They are fields so that tests can shrink them until a few users cross every boundary."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Bounds:
+    followers_per_page: int = 1_000
+    """Leases read at a time by a fan-out."""
+    copied_entries: int = 200
+    """Outbox entries that an activation copies into an inbox."""
+    cells_per_page: int = 5_000
+    """Cells read at a time from a partition that is wanted whole."""
+    entries_per_round: int = 500
+    """The most entries that a page loads at a time while it skips hidden ones."""
+    hidden_entries: int = 5_000
+    """Hidden entries after which a page may come back short."""
+    stale_inbox_entries: int = 1_000
+    """Inbox entries by unfollowed authors after which a read ignores the inbox."""
+    members_per_write: int = 100
+    first_shard_rows: int = 50_000
+    """Part of the stored format, like `overflow_shards`: another value would count members twice."""
+    overflow_shards: int = 64

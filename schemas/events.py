@@ -1,0 +1,235 @@
+"""Every event, typed. Decoding one checks all its limits; building one checks its ids and `extra`."""
+
+from typing import ClassVar, Literal
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from feedloom.schemas.errors import InvalidValue
+from feedloom.schemas.fields import (
+    Extra,
+    Id,
+    Interests,
+    Name,
+    Tags,
+    Text,
+    Time,
+    Url,
+    Visibility,
+    check_extra,
+    decode_json,
+)
+from feedloom.schemas.ids import created_micros, parse_post_id, parse_user_id
+from feedloom.schemas.times import NO_TIME, SECOND, to_micros
+from feedloom.schemas.topics import Topic
+
+_MAX_AHEAD_MICROS = 300 * SECOND
+
+
+class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True):
+    topic: ClassVar[Topic]
+
+    v: Literal[1]
+    at: Time
+
+    @property
+    def record_key(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def stamp(self) -> int:
+        return to_micros(self.at)
+
+
+class PostEvent(Event, kw_only=True):
+    topic = Topic.POSTS
+
+    id: Id
+    author: Id
+
+    def __post_init__(self) -> None:
+        self.id = str(parse_post_id(self.id, "id"))
+        self.author = parse_user_id(self.author, "author")
+
+    @property
+    def record_key(self) -> str:
+        return self.author
+
+    @property
+    def post_id(self) -> int:
+        return int(self.id)
+
+
+class PostCreated(PostEvent, kw_only=True, tag="post.created"):
+    text: Text = ""
+    visibility: Visibility = "public"
+    tags: Tags = []
+    extra: Extra = {}
+    reply_to: Id | None = None
+    quote_of: Id | None = None
+    repost_of: Id | None = None
+    key: Id | None = None
+    edited_at: Time | None = None
+    backfill: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.extra:
+            check_extra(self.extra)
+        for link in ("reply_to", "quote_of", "repost_of"):
+            if (linked := getattr(self, link)) is not None:
+                setattr(self, link, str(parse_post_id(linked, link)))
+        if self.key is not None:
+            self.key = parse_user_id(self.key, "key")
+        if self.repost_of and (self.text or self.reply_to or self.quote_of):
+            raise InvalidValue("repost_of: a repost has no text, and is no reply or quote")
+
+
+class PostEdited(PostEvent, kw_only=True, tag="post.edited"):
+    text: Text | UnsetType = UNSET
+    visibility: Visibility | UnsetType = UNSET
+    tags: Tags | UnsetType = UNSET
+    extra: Extra | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.extra is not UNSET:
+            check_extra(self.extra)
+
+
+class PostDeleted(PostEvent, tag="post.deleted"): ...
+
+
+class PostHidden(PostEvent, tag="post.hidden"): ...
+
+
+class PostUnhidden(PostEvent, tag="post.unhidden"): ...
+
+
+class RelationEvent(Event, kw_only=True):
+    topic = Topic.RELATIONS
+
+    user: Id
+    target: Id
+
+    def __post_init__(self) -> None:
+        self.user = parse_user_id(self.user, "user")
+        self.target = parse_user_id(self.target, "target")
+        if self.user == self.target:
+            raise InvalidValue(f"target: users cannot {self.type.partition('.')[0]} themselves")
+
+    @property
+    def record_key(self) -> str:
+        return self.target
+
+
+class FollowAdded(RelationEvent, kw_only=True, tag="follow.added"):
+    close_friend: bool = False
+    reposts: bool = True
+
+
+class FollowRemoved(RelationEvent, tag="follow.removed"): ...
+
+
+class BlockAdded(RelationEvent, tag="block.added"): ...
+
+
+class BlockRemoved(RelationEvent, tag="block.removed"): ...
+
+
+class MuteAdded(RelationEvent, tag="mute.added"): ...
+
+
+class MuteRemoved(RelationEvent, tag="mute.removed"): ...
+
+
+class LikeEvent(Event, kw_only=True):
+    topic = Topic.REACTIONS
+
+    user: Id
+    post: Id
+
+    def __post_init__(self) -> None:
+        self.user = parse_user_id(self.user, "user")
+        self.post = str(parse_post_id(self.post, "post"))
+
+    @property
+    def record_key(self) -> str:
+        return self.post
+
+
+class LikeAdded(LikeEvent, tag="like.added"): ...
+
+
+class LikeRemoved(LikeEvent, tag="like.removed"): ...
+
+
+class UserEvent(Event, kw_only=True):
+    topic = Topic.USERS
+
+    user: Id
+
+    def __post_init__(self) -> None:
+        self.user = parse_user_id(self.user, "user")
+
+    @property
+    def record_key(self) -> str:
+        return self.user
+
+
+class UserUpdated(UserEvent, kw_only=True, tag="user.updated"):
+    name: Name | UnsetType | None = UNSET
+    avatar_url: Url | UnsetType | None = UNSET
+    interests: Interests | UnsetType = UNSET
+    locked: bool | UnsetType = UNSET
+
+
+class UserDeleted(UserEvent, tag="user.deleted"): ...
+
+
+class UserSuspended(UserEvent, tag="user.suspended"): ...
+
+
+class UserUnsuspended(UserEvent, tag="user.unsuspended"): ...
+
+
+class UserActive(UserEvent, tag="user.active"):
+    topic = Topic.ACTIVITY
+
+
+AnyEvent = (
+    (PostCreated | PostEdited | PostDeleted | PostHidden | PostUnhidden)
+    | (FollowAdded | FollowRemoved | BlockAdded | BlockRemoved | MuteAdded | MuteRemoved)
+    | (LikeAdded | LikeRemoved)
+    | (UserUpdated | UserDeleted | UserSuspended | UserUnsuspended | UserActive)
+)
+_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(AnyEvent)
+_EARLIEST_MICROS = to_micros(NO_TIME)
+
+
+def encode_event(event: Event) -> bytes:
+    return msgspec.json.encode(event)
+
+
+def decode_event(raw: bytes, received_micros: int) -> Event:
+    """`received_micros` is when the log took the record, so that a replay judges it alike."""
+    event = decode_json(_DECODER, raw)
+    check_time(event.stamp, "at", received_micros)
+    if isinstance(event, PostEvent):
+        check_time(created_micros(event.post_id), "id", received_micros)
+    if isinstance(event, LikeEvent):
+        check_time(created_micros(int(event.post)), "post", received_micros)
+    if isinstance(event, PostCreated) and event.edited_at:
+        check_time(to_micros(event.edited_at), "edited_at", received_micros)
+    return event
+
+
+def check_time(micros: int, field: str, now_micros: int) -> None:
+    if micros > now_micros + _MAX_AHEAD_MICROS:
+        raise InvalidValue(f"{field}: dated more than 5 minutes ahead")
+    if micros < _EARLIEST_MICROS:
+        raise InvalidValue(f"{field}: dated before the year 1")

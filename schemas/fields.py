@@ -1,0 +1,66 @@
+"""The field types that events and requests share, with their limits, and strict JSON decoding."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from feedloom.schemas.errors import InvalidValue, Malformed
+
+T = TypeVar("T")
+
+REQUEST_BYTES = 2**20
+EVENTS_REQUEST_BYTES = 16 * 2**20
+EXTRA_BYTES = 16 * 2**10
+EXTRA_LEVELS = 32
+_CAUSE_CHARACTERS = 200
+
+if TYPE_CHECKING:
+    Id = str  # what it is once the struct's __post_init__ has run
+else:
+    Id = str | int
+
+Time = Annotated[datetime, Meta(tz=True)]
+Visibility = Literal["public", "followers", "private"]
+Text = Annotated[str, Meta(max_length=10_000)]
+Label = Annotated[str, Meta(max_length=100)]
+Tags = Annotated[list[Label], Meta(max_length=32)]
+Interests = Annotated[list[Label], Meta(max_length=100)]
+Name = Annotated[str, Meta(max_length=200)]
+Url = Annotated[str, Meta(max_length=2_000)]
+Extra = dict[str, Any]
+
+
+def check_extra(extra: Extra) -> None:
+    level: list[Any] = [extra]
+    for _ in range(EXTRA_LEVELS):
+        level = [child for node in level for child in _children(node) if isinstance(child, dict | list)]
+        if not level:
+            break
+    else:
+        raise InvalidValue(f"extra: nested more than {EXTRA_LEVELS} levels deep")
+    if (size := len(msgspec.json.encode(extra))) > EXTRA_BYTES:
+        raise InvalidValue(f"extra: {size} bytes of JSON, over the limit of {EXTRA_BYTES}")
+
+
+def _children(node: Extra | list[Any]) -> Iterable[Any]:
+    return node.values() if isinstance(node, dict) else node
+
+
+def decode_json(decoder: msgspec.json.Decoder[T], raw: bytes) -> T:
+    """Raises `Malformed` or `InvalidValue`, and nothing else, whatever the bytes."""
+    try:
+        return decoder.decode(raw)
+    except msgspec.ValidationError as error:
+        raise InvalidValue(field_first(error)) from None
+    except RecursionError:
+        raise InvalidValue(f"the JSON is nested too deeply: extra may have {EXTRA_LEVELS} levels") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Malformed(f"not valid UTF-8 JSON: {error}") from None
+
+
+def field_first(error: msgspec.ValidationError) -> str:
+    cause, found, path = str(error).rpartition(" - at `$.")
+    return f"{path.removesuffix('`')}: {cause[:_CAUSE_CHARACTERS]}" if found else path[:_CAUSE_CHARACTERS]

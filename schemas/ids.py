@@ -1,0 +1,44 @@
+"""User ids, which are the application's own strings, and post ids, which are snowflakes."""
+
+import re
+
+from feedloom.schemas.errors import InvalidValue
+
+USER_ID_CHARACTERS = 128
+
+EPOCH_MS = 946_684_800_000  # 2000-01-01T00:00:00Z
+NODE_BITS = 10
+SEQUENCE_BITS = 12
+LEASED_NODES = 512  # the upper half belongs to outside producers
+MAX_POST_ID = 2**63 - 1
+
+_FORBIDDEN_IN_USER_ID = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_DECIMAL = re.compile("[0-9]{1,19}")
+
+
+def parse_user_id(value: str | int, field: str) -> str:
+    text = str(value)
+    if not 0 < len(text) <= USER_ID_CHARACTERS:
+        raise InvalidValue(f"{field}: an id has 1 to {USER_ID_CHARACTERS} characters, not {len(text)}")
+    if found := _FORBIDDEN_IN_USER_ID.search(text):
+        raise InvalidValue(f"{field}: an id cannot contain {found.group()!a}")
+    if text != text.strip():
+        raise InvalidValue(f"{field}: an id cannot begin or end with white space")
+    if text in (".", ".."):
+        raise InvalidValue(f"{field}: an id cannot be '.' or '..'")
+    return text
+
+
+def parse_post_id(value: str | int, field: str) -> int:
+    text = str(value)
+    if not _DECIMAL.fullmatch(text) or not 0 < int(text) <= MAX_POST_ID:
+        raise InvalidValue(f"{field}: a post id is a decimal number from 1 to {MAX_POST_ID}")
+    return int(text)
+
+
+def snowflake(unix_ms: int, node: int, sequence: int) -> int:
+    return ((unix_ms - EPOCH_MS) << NODE_BITS | node) << SEQUENCE_BITS | sequence
+
+
+def created_micros(post_id: int) -> int:
+    return ((post_id >> (NODE_BITS + SEQUENCE_BITS)) + EPOCH_MS) * 1000

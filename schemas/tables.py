@@ -1,0 +1,46 @@
+"""Every table, declared once for both stores. Each maps (key, position) to one stamped blob."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+K = TypeVar("K", str, int)
+P = TypeVar("P", str, int)
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Generic[K, P]):
+    """Text positions ascend. Integer positions are post ids, and descend."""
+
+    name: str
+    key_name: str
+    key_type: type[K]
+    position_name: str
+    position_type: type[P]
+    derived: bool = False
+    """Its cells expire and may be lost; the era says when they were."""
+    conditional: bool = False
+    """It takes `compare_and_set` only, because Cassandra cannot order those against plain writes."""
+
+    @property
+    def descending(self) -> bool:
+        return self.position_type is int
+
+
+META = Table("meta", "scope", str, "name", str)
+PROGRESS = Table("progress", "scope", str, "log_partition", str)
+NODES = Table("nodes", "node", int, "field", str, conditional=True)
+NAMES = Table("names", "name", str, "field", str, conditional=True)
+
+POSTS = Table("posts", "post", int, "field", str)
+USERS = Table("users", "user", str, "field", str)
+OUTBOX = Table("outbox", "author", str, "post", int)
+REPLIES = Table("replies", "parent", int, "post", int)
+RELATIONS = Table("relations", "user", str, "relation", str)
+REACTIONS = Table("reactions", "user", str, "reaction", str)
+MEMBERS = Table("members", "shard", str, "member", str, conditional=True)
+COUNTS = Table("counts", "subject", str, "shard", str)
+
+ACTIVE_FOLLOWERS = Table("active_followers", "author", str, "reader", str, derived=True)
+INBOX = Table("inbox", "reader", str, "post", int, derived=True)
+COVERAGE = Table("coverage", "reader", str, "field", str, derived=True)
+PULLED_AUTHORS = Table("pulled_authors", "scope", str, "author", str, derived=True)

@@ -1,0 +1,112 @@
+"""What the API returns."""
+
+from datetime import datetime
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct, field
+
+from feedloom.schemas.fields import Extra, Visibility
+
+T = TypeVar("T")
+
+Reason = Literal["own", "following", "unknown_post", "deleted", "not_following", "private"]
+
+
+class Author(Struct):
+    id: str
+    name: str | None = None
+    avatar_url: str | None = None
+
+
+class PostCounts(Struct):
+    likes: int = 0
+    replies: int = 0
+    reposts: int = 0
+
+
+class PostReference(Struct):
+    id: str
+
+
+class Post(Struct, kw_only=True):
+    id: str
+    key: str | None = None
+    author: Author
+    text: str
+    visibility: Visibility
+    tags: list[str]
+    extra: Extra
+    created_at: datetime
+    edited_at: datetime | None
+    reply_to: str | None = None
+    reply_to_author: str | None = None
+    quote_of: PostReference | None = None
+    repost_of: PostReference | None = None
+    counts: PostCounts = field(default_factory=PostCounts)
+    liked: bool = False
+    reposted: str | None = None
+
+
+class Posts(Struct):
+    items: list[Post]
+
+
+class Page(Struct, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+class Followee(Struct):
+    id: str
+    close_friend: bool
+    reposts: bool
+
+
+class Follower(Struct):
+    id: str
+
+
+class ProfileCounts(Struct):
+    followers: int
+    following: int
+
+
+class Profile(Struct, kw_only=True):
+    id: str
+    name: str | None = None
+    avatar_url: str | None = None
+    interests: list[str] = []
+    locked: bool = False
+    counts: ProfileCounts
+
+
+class Explanation(Struct):
+    shown: bool
+    reason: Reason
+    via: Literal["inbox", "outbox"]
+
+
+class Accepted(Struct):
+    accepted: int
+
+
+class Status(Struct):
+    mode: Literal["embedded", "cluster"]
+    lag: int
+    lag_seconds: float
+    expired_unread: int
+    dead_letters: int
+    celebrity_threshold: int
+    cache: Literal["none", "up", "down"]
+    version: str
+
+
+class Health(Struct):
+    status: Literal["ok"] = "ok"
+
+
+class Problem(Struct):
+    title: str
+    status: int
+    detail: str
+    type: str = "about:blank"

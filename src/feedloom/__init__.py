@@ -1,0 +1,5 @@
+"""Feedloom: a self-hosted home-timeline service."""
+
+from importlib.metadata import version
+
+__version__ = version("feedloom")

@@ -1,0 +1,3 @@
+from feedloom.cli.main import run
+
+run()

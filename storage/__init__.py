@@ -1,0 +1,1 @@
+"""The store and cache drivers, and the repositories above them."""

@@ -1,0 +1,1 @@
+"""Reading: the merge, the rules, cursors and pages."""
