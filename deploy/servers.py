@@ -120,6 +120,7 @@ def _prepare_cassandra(folder: Path, ports: Sequence[int]) -> list[str]:
     return [
         str(find_java()),
         "-Xmx2g",
+        "-XX:+ExitOnOutOfMemoryError",
         "-XX:+UseParallelGC",
         f"-javaagent:{next(jars.CASSANDRA.folder.glob('jamm-*.jar'))}",
         *_module_flags("--add-exports", _CASSANDRA_EXPORTS),

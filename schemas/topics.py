@@ -15,7 +15,7 @@ class Topic(StrEnum):
         return f"{namespace}.{self}"
 
 
-CONSUMED_TOPICS = tuple(topic for topic in Topic if topic is not Topic.DEAD_LETTERS)
+CONSUMED_TOPICS: tuple[Topic, ...] = tuple(topic for topic in Topic if topic is not Topic.DEAD_LETTERS)
 
 Partition = tuple[Topic, int]
 Offsets = dict[Partition, int]

@@ -1,0 +1,84 @@
+"""Reading a request's path, query and body, with errors that name the field."""
+
+from functools import cache
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
+
+import msgspec
+from litestar import Request
+from litestar.exceptions import HTTPException
+from litestar.params import Dependency, Parameter
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from feedloom.api.services import Services
+from feedloom.schemas.errors import InvalidValue
+from feedloom.schemas.fields import decode_json
+from feedloom.schemas.ids import parse_post_id, parse_user_id
+from feedloom.schemas.requests import Body
+
+B = TypeVar("B", bound=Body)
+AnyRequest = Request[Any, Any, Any]
+
+Site = Annotated[Services, Dependency(skip_validation=True)]
+UserPath = Annotated[str, Parameter(description="The application's own id for a user, percent-encoded")]
+PostPath = Annotated[str, Parameter(description="A post id")]
+Limit = Annotated[int, Parameter(ge=1, le=100, description="Items a page")]
+CursorQuery = Annotated[str | None, Parameter(description="The `next_cursor` of the page before")]
+ViewerQuery = Annotated[str | None, Parameter(description="Who is looking. With none, only public posts are served")]
+
+_MOST_IDS = 100
+
+
+def route_on_raw_path(app: ASGIApp) -> ASGIApp:
+    """Decoding before routing would turn the user `a%2Fposts` into another route, and bad UTF-8 into a valid id."""
+
+    async def with_raw_path(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["path"] = scope["raw_path"].decode("latin-1")
+        await app(scope, receive, send)
+
+    return with_raw_path
+
+
+def path_user(segment: str, field: str = "user") -> str:
+    return parse_user_id(_unquoted(segment, field), field)
+
+
+def path_post(segment: str) -> int:
+    return parse_post_id(_unquoted(segment, "id"), "id")
+
+
+def query_viewer(viewer: str | None) -> str | None:
+    return None if viewer is None else parse_user_id(viewer, "viewer")
+
+
+def query_ids(ids: str) -> list[int]:
+    if ids.count(",") >= _MOST_IDS:
+        raise InvalidValue(f"ids: at most {_MOST_IDS} at a time")
+    return [parse_post_id(post_id.strip(), "ids") for post_id in ids.split(",")] if ids else []
+
+
+async def read_bytes(request: AnyRequest) -> bytes:
+    try:
+        return await request.body()
+    except HTTPException as error:
+        if error.status_code == 413:
+            error.detail = f"body: over the limit of {request.route_handler.resolve_request_max_body_size()} bytes"
+        raise
+
+
+async def read_body(request: AnyRequest, kind: type[B]) -> B:
+    """Litestar's own decoding gives broken JSON and a bad value the same status."""
+    body: B = decode_json(_decoder(kind), await read_bytes(request) or b"{}")
+    return body
+
+
+@cache
+def _decoder(kind: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind)
+
+
+def _unquoted(segment: str, field: str) -> str:
+    try:
+        return unquote(segment, errors="strict")
+    except UnicodeDecodeError:
+        raise InvalidValue(f"{field}: not percent-encoded UTF-8") from None

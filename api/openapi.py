@@ -1,0 +1,41 @@
+"""The OpenAPI document: Litestar's own, plus the bodies and errors that we handle ourselves."""
+
+from typing import Any
+
+import msgspec
+from litestar import Litestar, get
+from litestar.routes import HTTPRoute
+
+from feedloom.api.inputs import AnyRequest
+from feedloom.api.problems import MEDIA_TYPE
+from feedloom.schemas.views import Problem
+
+
+@get("/openapi.json", include_in_schema=False)
+async def openapi_json(request: AnyRequest) -> dict[str, Any]:
+    return build_document(request.app)
+
+
+def build_document(app: Litestar) -> dict[str, Any]:
+    document: dict[str, Any] = app.openapi_schema.to_schema()
+
+    def schema_of(kind: type) -> dict[str, Any]:
+        (schema,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
+        document["components"]["schemas"] |= components
+        return schema
+
+    problem = {
+        "description": "`detail` names the field and the cause",
+        "content": {MEDIA_TYPE: {"schema": schema_of(Problem)}},
+    }
+    for route in app.routes:
+        if not isinstance(route, HTTPRoute):
+            continue
+        for method, (handler, _) in route.route_handler_map.items():
+            if operation := document["paths"].get(route.path_format, {}).get(method.lower()):
+                operation["responses"].pop("400", None)
+                operation["responses"]["default"] = problem
+                if body := handler.opt.get("body"):
+                    media_type = "application/x-ndjson" if body is str else "application/json"
+                    operation["requestBody"] = {"content": {media_type: {"schema": schema_of(body)}}}
+    return document

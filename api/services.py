@@ -1,0 +1,41 @@
+"""Everything that the routes call."""
+
+from feedloom import __version__
+from feedloom.schemas.settings import Settings
+from feedloom.schemas.times import SECOND
+from feedloom.schemas.views import Status
+from feedloom.storage.repositories import Repositories
+from feedloom.streams.activation_requests import ActivationRequests
+from feedloom.streams.backlog import measure_backlog
+from feedloom.streams.log import Log
+from feedloom.streams.writer import Writer
+from feedloom.timeline.people import People
+from feedloom.timeline.reader import Reader
+
+
+class Services:
+    def __init__(self, settings: Settings, log: Log, data: Repositories) -> None:
+        self._settings, self._log, self._data = settings, log, data
+        self.activations = ActivationRequests(log, settings.active_seconds, data.clock)
+        self.reader = Reader(data, self.activations.request)
+        self.people = People(data)
+        self.writer = Writer(log, data)
+
+    async def status(self) -> Status:
+        await self.activations.settle()
+        backlog = await measure_backlog(self._data.progress, self._log)
+        waited_micros = self._data.clock() - backlog.oldest_micros if backlog.events and backlog.oldest_micros else 0
+        return Status(
+            mode="cluster" if self._settings.clustered else "embedded",
+            lag=backlog.events,
+            lag_seconds=round(max(0, waited_micros) / SECOND, 3),
+            expired_unread=backlog.expired_unread,
+            dead_letters=backlog.dead_letters,
+            celebrity_threshold=self._settings.celebrity_threshold,
+            cache=self._data.cache.state,
+            version=__version__,
+        )
+
+    async def check_ready(self) -> None:
+        """Reads need only the store, so a process stays in service while the log or the cache is down."""
+        await self._data.generations.current()

@@ -1,0 +1,54 @@
+"""The `activity` topic: makes a reader's inbox trustworthy, and records how far."""
+
+from collections.abc import Sequence
+
+from feedloom.consumers.handler import Outcome
+from feedloom.schemas.events import UserActive
+from feedloom.schemas.times import SECOND
+from feedloom.storage.concurrency import together
+from feedloom.storage.coverage import NEVER_PUSHED, Claim, needing_claims, row_seconds
+from feedloom.storage.repositories import Repositories
+
+_USEFUL_MICROS = 60 * SECOND  # after this, a reader who is still there has asked again
+
+
+class ActivityHandler:
+    batch_size = 8
+
+    def __init__(self, data: Repositories, celebrity_threshold: int) -> None:
+        self._data, self._threshold = data, celebrity_threshold
+
+    async def handle(self, events: Sequence[UserActive]) -> Outcome:
+        oldest = self._data.clock() - _USEFUL_MICROS
+        await together(*map(self._activate, {event.user for event in events if event.stamp >= oldest}))
+        return Outcome()
+
+    async def _activate(self, reader: str) -> None:
+        """The order is what closes the race with a new post: it meets either our lease or our copy."""
+        data = self._data
+        # 1. Note the era and the time, before any row that the claims will rest on.
+        _, era, _, lease_seconds = await data.generations.current()
+        if era is None:
+            return
+        now = data.clock()
+        until = now + lease_seconds * SECOND
+        claims = {a: claim for a, claim in (await data.coverage.claims(reader)).items() if claim.holds(era, now)}
+        authors = needing_claims(await data.follows.followees(reader), claims, era, lease_seconds, now)
+        if not authors:
+            return
+        pushed = [author for author, size in (await data.followers.sizes(authors)).items() if size < self._threshold]
+
+        # 2. Write the leases. 3. Only then read the outboxes.
+        await data.coverage.grant_leases(reader, pushed, lease_seconds)
+        newest = await data.outboxes.newest(pushed, data.bounds.copied_entries + 1)
+
+        # 4. Copy the newest entries.
+        copied = newest[: data.bounds.copied_entries]
+        await data.inboxes.deliver(((entry, [reader]) for entry in copied), row_seconds(lease_seconds))
+
+        # 5. Claim what is now true.
+        floor = copied[-1].post_id if len(newest) > len(copied) else 0
+        claims |= dict.fromkeys(authors, Claim(NEVER_PUSHED, until, era)) | dict.fromkeys(
+            pushed, Claim(floor, until, era)
+        )
+        await data.coverage.save_claims(reader, claims, lease_seconds)

@@ -1,0 +1,46 @@
+"""Feeds the embedded log to the pipeline, from where `progress` says that it left off."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from feedloom.consumers.pipeline import Pipeline
+from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
+from feedloom.storage.progress import Progress
+from feedloom.streams.embedded_log import EmbeddedLog
+from feedloom.streams.retrying import until_available
+
+_RECORDS_PER_READ = 500
+_POLL_SECONDS = 0.1
+_TRIM_SECONDS = 60
+
+
+async def consume_embedded(pipeline: Pipeline, log: EmbeddedLog, progress: Progress) -> None:
+    """Runs until it is cancelled."""
+    applied = await until_available(progress.read)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(pipeline.run())
+        tasks.create_task(_trim(log, progress))
+        for topic in CONSUMED_TOPICS:
+            tasks.create_task(_feed(pipeline, log, topic, applied.get((topic, 0), 0)))
+
+
+async def _feed(pipeline: Pipeline, log: EmbeddedLog, topic: Topic, offset: int) -> None:
+    while True:
+        log.grown[topic].clear()
+        records, offset = (await until_available(partial(log.read, {(topic, 0): offset}, _RECORDS_PER_READ)))[topic, 0]
+        for record in records:
+            await pipeline.submit(record)
+        if not records:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await log.grown[topic].wait()
+
+
+async def _trim(log: EmbeddedLog, progress: Progress) -> None:
+    async def trim_some() -> int:
+        return await log.trim(await progress.read())
+
+    while True:
+        if not await until_available(trim_some):
+            await asyncio.sleep(_TRIM_SECONDS)

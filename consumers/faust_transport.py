@@ -1,0 +1,46 @@
+"""Faust, corrected where it has no setting. This overrides private methods, so its version is pinned."""
+
+from typing import Any
+
+import faust
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+_FETCH_WAIT_MS = 100  # Faust's 1.5 s is also how long a partition waits when a fetch under way has left it out
+_FETCH_BYTES = 2**20
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"  # else aborted and open transactions are delivered
+        consumer._fetch_max_wait_ms = _FETCH_WAIT_MS
+        consumer._fetch_max_bytes = _FETCH_BYTES
+        return consumer
+
+
+class _Consumer(driver.Consumer):
+    def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        # A partition whose buffer has room again is left out until the poll under way returns.
+        return await super()._getmany(active_partitions, min(timeout, _FETCH_WAIT_MS / 1000))
+
+    def _new_offset(self, tp: TP) -> int | None:
+        """The ledger acknowledges only the end of a finished prefix. Faust's own search stalls at any gap."""
+        acknowledged = self._acked.pop(tp, None)
+        self._acked_index.pop(tp, None)
+        return max(acknowledged) + 1 if acknowledged else None
+
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        """Gaps no longer matter, and would pile up."""
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class App(faust.App):
+    def _new_transport(self) -> driver.Transport:
+        return _Transport(self.conf.broker_consumer, self)

@@ -1,0 +1,160 @@
+"""Feeds Kafka to the pipeline through Faust: one agent a topic, acknowledging nothing by itself.
+
+Faust's usual patterns (plain iteration, `take`, concurrency above 1) commit over an event that failed or is
+still running. Here only the ledger acknowledges.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import faust
+import faust.streams
+from faust.types import Message
+
+from feedloom.consumers.faust_transport import App
+from feedloom.consumers.pipeline import Pipeline
+from feedloom.schemas.errors import SetupError
+from feedloom.schemas.settings import Settings
+from feedloom.schemas.times import SECOND
+from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
+from feedloom.streams.log import Record
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 20
+_BUFFERED_RECORDS = 4_096
+
+
+class FaustWorker:
+    def __init__(self, settings: Settings, new_pipeline: Callable[[], Pipeline]) -> None:
+        if faust.streams._CStreamIterator is None:  # type: ignore[attr-defined]
+            raise SetupError("Faust lacks its compiled extension, without which it acknowledges events unasked")
+        self._settings, self._new_pipeline = settings, new_pipeline
+        self._datadir = TemporaryDirectory(prefix="feedloom-faust-")
+        self._app = self._build_app()
+        self._pipeline: Pipeline | None = None
+        self._running: asyncio.Task[None] | None = None
+        self._revoked_generation: int | None = None
+        self._draining = False
+        self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Once `stop` is set, finishes the events in hand, commits and returns. Raises if anything crashes."""
+        with self._datadir:
+            faust_run, stopping = asyncio.create_task(self._run_faust()), asyncio.create_task(stop.wait())
+            try:
+                endings: list[asyncio.Future[Any]] = [stopping, self._failure]
+                await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+                if self._failure.done():
+                    raise self._failure.result()
+                await self._drain()
+            finally:
+                self._draining = True
+                self._abandon()
+                stopping.cancel()
+                faust_run.cancel()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._app.stop(), _DRAIN_SECONDS)
+
+    async def _run_faust(self) -> None:
+        try:
+            await self._app.start()
+            await self._app.wait_until_stopped()  # a crashed app would otherwise live on, consuming nothing
+            self._fail(self._app.crash_reason or RuntimeError("Faust stopped by itself"))
+        except Exception as error:
+            self._fail(error)
+
+    async def _drain(self) -> None:
+        self._draining = True
+        if self._pipeline:
+            try:
+                await asyncio.wait_for(self._pipeline.drain(), _DRAIN_SECONDS)
+            except TimeoutError:
+                logger.warning("Stopping with unfinished events, which the next worker will apply")
+
+    async def _consume(self, topic: Topic, stream: Any) -> None:
+        try:
+            async for event in stream.noack().events():
+                if pipeline := self._pipeline_for(event.message):
+                    await pipeline.submit(_take_record(topic, event.message), partial(self._ack, event.message))
+        except Exception as error:
+            self._fail(error)  # Faust would restart the agent, minus the event in hand
+            raise
+
+    def _pipeline_for(self, message: Message) -> Pipeline | None:
+        """None for a record from before the last rebalance, which its partition's owner will read again."""
+        generation = message.generation_id
+        if self._draining or generation != self._app.consumer_generation_id or generation == self._revoked_generation:
+            return None
+        if self._pipeline is None:
+            self._pipeline = self._new_pipeline()
+            self._running = asyncio.create_task(self._pipeline.run())
+            self._running.add_done_callback(lambda task: None if task.cancelled() else self._fail(task.exception()))
+        return self._pipeline
+
+    def _ack(self, message: Message) -> None:
+        self._app.consumer.ack(message)
+
+    async def _on_revoked(self, *_: object, **__: object) -> None:
+        self._revoked_generation = self._app.consumer_generation_id
+        self._abandon()
+
+    async def _on_assigned(self, *_: object, **__: object) -> None:
+        logger.info("Consuming %d partitions", len(self._app.consumer.assignment()))
+
+    def _abandon(self) -> None:
+        if self._pipeline and self._running:
+            self._running.cancel()
+            self._pipeline.release()
+        self._pipeline = self._running = None
+
+    def _fail(self, error: BaseException | None) -> None:
+        self._draining = True
+        if error and not self._failure.done():
+            self._failure.set_result(error)
+
+    def _build_app(self) -> App:
+        app = App(
+            self._settings.keyspace_name,
+            broker=[f"kafka://{address.strip()}" for address in self._settings.kafka.split(",")],
+            env_prefix="FEEDLOOM_FAUST_",  # else a BROKER_URL meant for another program overrides ours
+            datadir=self._datadir.name,
+            web_enabled=False,
+            topic_disable_leader=True,
+            topic_allow_declare=False,
+            table_standby_replicas=0,
+            stream_wait_empty=False,
+            stream_recovery_delay=0,
+            stream_buffer_maxsize=_BUFFERED_RECORDS,
+            broker_max_poll_records=_BUFFERED_RECORDS // 8,
+            broker_session_timeout=10,
+            broker_heartbeat_interval=1,
+            broker_commit_interval=1,
+            consumer_metadata_max_age_ms=5_000,
+            consumer_max_fetch_size=2**17,
+        )
+        for topic in CONSUMED_TOPICS:
+            self._add_agent(app, topic)
+        app.on_partitions_revoked.connect(self._on_revoked)
+        app.on_partitions_assigned.connect(self._on_assigned)
+        return app
+
+    def _add_agent(self, app: App, topic: Topic) -> None:
+        async def agent(stream: Any) -> None:
+            await self._consume(topic, stream)
+
+        source = app.topic(topic.within(self._settings.namespace), key_serializer="raw", value_serializer="raw")
+        app.agent(source, name=f"feedloom.{topic}")(agent)
+
+
+def _take_record(topic: Topic, message: Message) -> Record:
+    record = Record(
+        (topic, message.partition), message.offset, int(message.timestamp * SECOND), message.key, message.value
+    )
+    message.key = message.value = None  # the message is kept until it is acknowledged, and its bytes need not be
+    return record

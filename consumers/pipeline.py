@@ -1,0 +1,136 @@
+"""Takes records from any source and applies them in batches, several at once. Cancelling it loses nothing."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from feedloom.consumers.dead_letters import dead_letter
+from feedloom.consumers.handler import Handler, Outcome, Remainder
+from feedloom.consumers.ledger import Acknowledge, Ledger, Ticket
+from feedloom.schemas.errors import InvalidInput, InvalidValue
+from feedloom.schemas.events import Event
+from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
+from feedloom.storage.progress import Progress
+from feedloom.streams.admission import admit
+from feedloom.streams.log import Log, Record
+from feedloom.streams.retrying import until_available
+
+logger = logging.getLogger(__name__)
+
+_BATCHES_AT_ONCE = 3
+_OPEN_RECORDS = 20_000  # how far a topic may run on while one long fan-out holds back its partition's offset
+_UNHANDLED_BATCH_SIZE = 64
+
+
+class _Job(NamedTuple):
+    record: Record
+    ticket: Ticket
+
+
+class Pipeline:
+    def __init__(self, handlers: Mapping[Topic, Handler], log: Log, progress: Progress, namespace: str) -> None:
+        self._lanes = {
+            topic: _Lane(topic, handlers.get(topic), log, Ledger(progress, _OPEN_RECORDS), namespace)
+            for topic in CONSUMED_TOPICS
+        }
+
+    async def run(self) -> None:
+        """Ends only by being cancelled, or with an exception that is a bug."""
+        async with asyncio.TaskGroup() as tasks:
+            for lane in self._lanes.values():
+                tasks.create_task(lane.run())
+
+    async def submit(self, record: Record, acknowledge: Acknowledge | None = None) -> None:
+        """Waits while the topic is full. A topic's records must come from one task, in order."""
+        await self._lanes[record.partition[0]].submit(record, acknowledge)
+
+    async def drain(self) -> None:
+        """Waits until everything submitted is applied and acknowledged."""
+        for lane in self._lanes.values():
+            await lane.ledger.wait_until_empty()
+
+    def release(self) -> None:
+        """Once `run` is cancelled: lets waiting and later submitters go, and drops their records."""
+        for lane in self._lanes.values():
+            lane.release()
+
+
+class _Lane:
+    def __init__(self, topic: Topic, handler: Handler | None, log: Log, ledger: Ledger, namespace: str) -> None:
+        self.ledger = ledger
+        self._topic, self._handler, self._log, self._namespace = topic, handler, log, namespace
+        self._batch_size = handler.batch_size if handler else _UNHANDLED_BATCH_SIZE
+        self._waiting: asyncio.Queue[_Job] = asyncio.Queue(2 * self._batch_size)
+        self._released = asyncio.Event()
+
+    async def submit(self, record: Record, acknowledge: Acknowledge | None) -> None:
+        if not (self.ledger.full or self._waiting.full()):
+            self._waiting.put_nowait(_Job(record, self.ledger.open(record.partition, record.offset, acknowledge)))
+            return
+        racers = [asyncio.create_task(call) for call in (self._put(record, acknowledge), self._released.wait())]
+        try:
+            await asyncio.wait(racers, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for racer in racers:
+                racer.cancel()
+
+    def release(self) -> None:
+        self._released.set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.ledger.run())
+            for _ in range(_BATCHES_AT_ONCE):
+                tasks.create_task(self._work(tasks))
+
+    async def _put(self, record: Record, acknowledge: Acknowledge | None) -> None:
+        await self.ledger.wait_for_room()
+        await self._waiting.put(_Job(record, self.ledger.open(record.partition, record.offset, acknowledge)))
+
+    async def _work(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            batch = [await self._waiting.get()]
+            while len(batch) < self._batch_size and not self._waiting.empty():
+                batch.append(self._waiting.get_nowait())
+            await self._apply(batch, tasks)
+
+    async def _apply(self, batch: list[_Job], tasks: asyncio.TaskGroup) -> None:
+        admitted, events, refused = [], [], []
+        for job in batch:
+            try:
+                events.append(self._admit(job.record))
+                admitted.append(job)
+            except InvalidInput as error:
+                refused.append((job.record, str(error)))
+
+        handler = self._handler
+        outcome = await until_available(partial(handler.handle, events)) if handler and events else Outcome()
+        refused += [(admitted[index].record, reason) for index, reason in outcome.refused.items()]
+        if refused:
+            letters = [dead_letter(record, self._namespace, reason) for record, reason in refused]
+            await until_available(partial(self._log.publish, letters))
+            logger.warning(
+                "Sent %d from %s to the dead letters; the first: %r", len(refused), self._topic, refused[0][1]
+            )
+
+        deferred: set[Ticket] = set()
+        for remainder in outcome.remainders:
+            tickets = [admitted[index].ticket for index in remainder.indexes]
+            deferred.update(tickets)
+            tasks.create_task(self._finish_later(remainder, tickets))
+        for _, ticket in batch:
+            if ticket not in deferred:
+                self.ledger.finish(ticket)
+
+    async def _finish_later(self, remainder: Remainder, tickets: list[Ticket]) -> None:
+        await until_available(remainder.finish)
+        for ticket in tickets:
+            self.ledger.finish(ticket)
+
+    def _admit(self, record: Record) -> Event:
+        event = admit(record.value, record.appended_micros)
+        if event.topic is not self._topic:
+            raise InvalidValue(f"type: {event.type} belongs in the topic {event.topic.within(self._namespace)}")
+        return event

@@ -1,0 +1,107 @@
+"""`feedloom demo`."""
+
+import asyncio
+import random
+import socket
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from feedloom.api.server import listen, serve_until, url_of
+from feedloom.api.services import Services
+from feedloom.cli.demo_data import COMMUNITY_THRESHOLD, GraphSample, community, made_up_post, past_posts
+from feedloom.cli.demo_site import throwaway_settings, throwaway_site
+from feedloom.cli.importing import load_follows
+from feedloom.cli.loading import load_events, progress_bars
+from feedloom.cli.processes import Port
+from feedloom.cli.running import out, run_job
+from feedloom.cli.stack import Folder
+from feedloom.schemas.errors import InvalidInput
+from feedloom.schemas.settings import Settings
+from feedloom.site import Site
+from feedloom.streams.imports.follow_file import FileOptions
+
+_SHOWN_POSTS = 10
+_FRESH_POSTS = 6
+_POLL_SECONDS = 0.05
+
+
+def demo(
+    cluster: Annotated[bool, typer.Option("--cluster", help="Run on local Kafka, Cassandra and Redis.")] = False,
+    follows: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, allow_dash=True, help="A graph to load.")
+    ] = None,
+    port: Port = 8000,
+    stack_folder: Folder = None,
+) -> None:
+    """Start on throwaway data, load a graph and posts, show a timeline, and keep serving."""
+    defaults = {} if follows else {"FEEDLOOM_CELEBRITY_THRESHOLD": str(COMMUNITY_THRESHOLD)}
+    with (
+        listen("127.0.0.1", port) as listener,
+        throwaway_settings(cluster=cluster, stack_folder=stack_folder, defaults=defaults) as settings,
+    ):
+        try:
+            run_job(_demo(settings, follows, listener))
+        except KeyboardInterrupt:
+            out.print("Stopped")
+
+
+async def _demo(settings: Settings, follows: Path | None, listener: socket.socket) -> None:
+    rng = random.Random(1)
+    async with throwaway_site(settings) as site:
+        services = Services(settings, site.log, site.data)
+        reader = await _populate(site, follows, rng)
+        await _post_to_active_reader(site, services, reader, rng)
+        await _show_home(site, services, reader)
+        out.print(
+            f"\nServing until Ctrl-C. Try:\n  curl '{url_of(listener)}/v1/users/{quote(reader, safe='')}/home?limit=3'"
+        )
+        await serve_until(asyncio.Event(), services, listener)
+
+
+async def _populate(site: Site, follows: Path | None, rng: random.Random) -> str:
+    """Returns a reader worth showing."""
+    sample = GraphSample(rng)
+    if follows:
+        await load_follows(site, follows, FileOptions(), sample.watch)
+        if not sample.authors:
+            raise InvalidInput(f"{follows} has no follows")
+    with progress_bars() as bars:
+        if not follows:
+            count = await load_events(site, sample.watch(community(rng)), bars, "Applying follows")
+            out.print(f"Loaded a made-up community with {count:,} follows")
+        count = await load_events(site, past_posts(sample.authors, site.data.clock(), rng), bars, "Applying posts")
+    out.print(f"Published {count:,} made-up posts")
+    return sample.busiest_reader
+
+
+async def _post_to_active_reader(site: Site, services: Services, reader: str, rng: random.Random) -> None:
+    await site.data.generations.refresh()
+    await services.reader.home(reader)
+    while (await services.status()).lag:
+        await asyncio.sleep(_POLL_SECONDS)
+    sizes = await site.data.followers.sizes(await site.data.follows.followees(reader))
+    biggest, *others = sorted(sizes, key=lambda author: (-sizes[author], author))
+    authors = [biggest, *rng.sample(others, min(len(others), _FRESH_POSTS - 1))]
+    rng.shuffle(authors)
+    posts = [made_up_post(author, site.data.clock(), number, rng) for number, author in enumerate(authors)]
+    with progress_bars() as bars:
+        await load_events(site, posts, bars, "Applying posts")
+
+
+async def _show_home(site: Site, services: Services, reader: str) -> None:
+    posts = (await services.reader.home(reader, _SHOWN_POSTS)).items
+    sizes = await site.data.followers.sizes({post.author.id for post in posts})
+    table = Table("via", "author", "followers", "post", box=None)
+    table.columns[2].justify = "right"
+    for post in posts:
+        pushed = (await services.reader.explain(reader, int(post.id))).via == "inbox"
+        via = Text("pushed", "green") if pushed else Text("pulled", "magenta")
+        table.add_row(via, Text(post.author.id), f"{sizes[post.author.id]:,}", Text(post.text))
+    threshold = site.settings.celebrity_threshold
+    out.print(f"\nHome of {reader}. Authors with {threshold:,} followers or more are pulled, the others pushed.\n")
+    out.print(table)

@@ -1,0 +1,68 @@
+"""A throwaway site for the demo, which never touches the data that the environment points at."""
+
+import asyncio
+import os
+import secrets
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from feedloom.cli.running import notes
+from feedloom.cli.stack import start
+from feedloom.deploy.stack import Stack
+from feedloom.schemas.errors import SetupError
+from feedloom.schemas.settings import Settings
+from feedloom.site import Site, connect, migrate, open_site
+from feedloom.storage.concurrency import background
+
+_HONOURED = ("FEEDLOOM_CELEBRITY_THRESHOLD", "FEEDLOOM_ACTIVE_SECONDS")
+
+
+@contextmanager
+def throwaway_settings(*, cluster: bool, stack_folder: Path | None, defaults: dict[str, str]) -> Iterator[Settings]:
+    environment = defaults | {name: os.environ[name] for name in _HONOURED if os.environ.get(name)}
+    if not cluster:
+        with TemporaryDirectory(prefix="feedloom-demo-") as folder:
+            yield Settings.from_env(environment | {"FEEDLOOM_DATA_DIR": folder})
+        return
+    stack = Stack(stack_folder, notes.print)
+    already_running = stack.running()
+    try:
+        start(stack)
+        namespace = {"FEEDLOOM_NAMESPACE": f"demo_{secrets.token_hex(4)}"}
+        yield Settings.from_env(environment | stack.environment() | namespace)
+    finally:
+        stack.down(keep=already_running)
+
+
+@asynccontextmanager
+async def throwaway_site(settings: Settings) -> AsyncIterator[Site]:
+    if not settings.clustered:
+        async with open_site(settings) as site, site.consuming_if_embedded():
+            yield site
+        return
+    async with connect(settings) as (store, log):
+        try:
+            notes.print(f"Creating the topics and tables of {settings.namespace}")
+            await migrate(store, log)
+            async with open_site(settings) as site, background(_run_worker(settings)):
+                yield site
+        finally:
+            notes.print("Removing the demo's topics and tables")
+            await log.drop()
+            await store.drop()
+
+
+async def _run_worker(settings: Settings) -> None:
+    # In a session of its own, so that Ctrl-C reaches the demo alone, which then stops things in order.
+    worker = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "feedloom", "worker", env=os.environ | settings.to_env(), start_new_session=True
+    )
+    try:
+        raise SetupError(f"the demo's worker stopped with status {await worker.wait()}")
+    finally:
+        with suppress(ProcessLookupError):
+            worker.terminate()
+        await worker.wait()

@@ -1,0 +1,58 @@
+"""`serve`, `worker` and `migrate`."""
+
+import asyncio
+import socket
+from typing import Annotated
+
+import typer
+
+from feedloom import site as sites
+from feedloom.api.server import listen, serve_until, url_of
+from feedloom.api.services import Services
+from feedloom.cli.running import out, run_job, run_service, settings_from_env
+from feedloom.schemas.errors import SetupError
+from feedloom.schemas.migrations import FORMAT_VERSION
+from feedloom.schemas.settings import Settings
+
+Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
+
+
+def serve(host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1", port: Port = 8000) -> None:
+    """Serve the HTTP API. In the embedded mode it also applies the events."""
+    settings = settings_from_env()
+    with listen(host, port) as listener:
+        run_service(lambda stop: _serve(settings, listener, stop))
+
+
+async def _serve(settings: Settings, listener: socket.socket, stop: asyncio.Event) -> None:
+    async with sites.open_site(settings) as site, site.consuming_if_embedded():
+        where = "on the cluster" if settings.clustered else f"embedded in {settings.data_dir}"
+        out.print(f"Serving {url_of(listener)}, {where}")
+        await serve_until(stop, Services(settings, site.log, site.data), listener)
+
+
+def worker() -> None:
+    """Apply the events in Kafka. Run as many as the topics have partitions."""
+    settings = settings_from_env()
+    if not settings.clustered:
+        raise SetupError(
+            "a worker needs FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA. Embedded, `feedloom serve` does its work"
+        )
+    run_service(lambda stop: _work(settings, stop))
+
+
+async def _work(settings: Settings, stop: asyncio.Event) -> None:
+    async with sites.open_site(settings) as site:
+        await site.work_until(stop)
+
+
+def migrate() -> None:
+    """Create or upgrade the topics and tables. Safe to repeat."""
+    run_job(_migrate(settings_from_env()))
+
+
+async def _migrate(settings: Settings) -> None:
+    async with sites.connect(settings) as (store, log):
+        for migration in await sites.migrate(store, log):
+            out.print(f"Ran migration {migration.number}: {migration.title}")
+    out.print(f"The topics are in place, and {settings.keyspace_name} has format {FORMAT_VERSION}")

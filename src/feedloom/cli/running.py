@@ -1,0 +1,67 @@
+"""What every command shares: the terminal, logging, settings and signals."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import uvloop
+from rich.console import Console
+
+from feedloom.schemas.settings import Settings
+
+T = TypeVar("T")
+
+# Users' text must stay text, so nothing printed is read as markup.
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def settings_from_env() -> Settings:
+    return Settings.from_env(os.environ)
+
+
+def start_logging() -> None:
+    logging.basicConfig(
+        stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s"
+    )
+    logging.getLogger("feedloom").setLevel(logging.INFO)
+    # The drivers log each failed attempt, with tracebacks, for outages that Feedloom reports in a line.
+    for driver in ("cassandra", "kafka"):
+        logging.getLogger(driver).setLevel(logging.CRITICAL)
+
+
+def run_job(job: Coroutine[Any, Any, T]) -> T:
+    """A signal cancels the job, lets it clean up, and then raises KeyboardInterrupt."""
+
+    async def cancellable() -> T:
+        task = asyncio.ensure_future(job)
+        _on_signal(task.cancel)
+        return await task
+
+    try:
+        return uvloop.run(cancellable())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+def run_service(service: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
+    """The first signal asks the service to stop. A second cancels it."""
+
+    async def stoppable() -> None:
+        stop = asyncio.Event()
+        task = asyncio.ensure_future(service(stop))
+        _on_signal(lambda: task.cancel() if stop.is_set() else stop.set())
+        await task
+
+    run_job(stoppable())
+
+
+def _on_signal(react: Callable[[], object]) -> None:
+    for number in _SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, react)

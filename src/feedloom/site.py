@@ -1,0 +1,127 @@
+"""Puts one site together from its settings: embedded or cluster, the same parts above three interfaces."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from feedloom.consumers.embedded_worker import consume_embedded
+from feedloom.consumers.handlers import build_handlers
+from feedloom.consumers.pipeline import Pipeline
+from feedloom.schemas.bounds import Bounds
+from feedloom.schemas.errors import SetupError
+from feedloom.schemas.migrations import Migration
+from feedloom.schemas.settings import Settings, parse_addresses
+from feedloom.schemas.times import Clock, system_clock
+from feedloom.storage.cache import Cache, NoCache
+from feedloom.storage.concurrency import background
+from feedloom.storage.generations import Generations
+from feedloom.storage.migrator import check_format, migrate_store, stored_version
+from feedloom.storage.repositories import Repositories
+from feedloom.storage.sqlite_file import open_sqlite
+from feedloom.storage.sqlite_store import SqliteStore
+from feedloom.storage.store import Store
+from feedloom.streams.backlog import measure_backlog
+from feedloom.streams.embedded_log import EmbeddedLog
+from feedloom.streams.log import Log
+from feedloom.streams.retrying import until_available
+
+logger = logging.getLogger(__name__)
+
+_LOCK_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: Settings
+    log: Log
+    data: Repositories
+
+    def consuming_if_embedded(self) -> AbstractAsyncContextManager[None]:
+        """Applies the embedded log beside the block. On the cluster, workers do that."""
+        return background(self._consume_embedded(self.log)) if isinstance(self.log, EmbeddedLog) else nullcontext()
+
+    async def work_until(self, stop: asyncio.Event) -> None:
+        from feedloom.consumers.faust_worker import FaustWorker
+
+        await self._prepare_to_consume()
+        await FaustWorker(self.settings, self._new_pipeline).run(stop)
+
+    async def _consume_embedded(self, log: EmbeddedLog) -> None:
+        # Two consumers on one file would be right, but would do everything twice.
+        lock = FileLock(Path(self.settings.data_dir, "consumer.lock"), blocking=False)
+        while True:
+            try:
+                with lock:
+                    await self._prepare_to_consume()
+                    await consume_embedded(self._new_pipeline(), log, self.data.progress)
+            except Timeout:
+                await asyncio.sleep(_LOCK_POLL_SECONDS)
+
+    async def _prepare_to_consume(self) -> None:
+        await until_available(lambda: self.data.generations.adopt_lease(2 * self.settings.active_seconds))
+        if lost := (await until_available(lambda: measure_backlog(self.data.progress, self.log))).expired_unread:
+            logger.error("The log no longer reaches back far enough: up to %d events expired unapplied", lost)
+
+    def _new_pipeline(self) -> Pipeline:
+        handlers = build_handlers(self.data, self.settings.celebrity_threshold)
+        return Pipeline(handlers, self.log, self.data.progress, self.settings.namespace)
+
+
+@asynccontextmanager
+async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[tuple[Store, Log]]:
+    if not settings.clustered:
+        async with open_sqlite(Path(settings.data_dir, f"{settings.keyspace_name}.sqlite")) as file:
+            yield SqliteStore(file, clock), EmbeddedLog(file, settings.retention_days, clock)
+        return
+
+    # The drivers take a second to import, which the embedded mode need not pay.
+    from feedloom.storage.cassandra_session import connect_cassandra
+    from feedloom.storage.cassandra_store import CassandraStore
+    from feedloom.streams.kafka.log import connect_kafka
+
+    addresses = parse_addresses(settings.cassandra, "FEEDLOOM_CASSANDRA")
+    async with connect_cassandra(addresses) as session, connect_kafka(settings) as log:
+        store = CassandraStore(
+            session, settings.keyspace_name, settings.replication, settings.cassandra_keys_per_statement
+        )
+        await store.schema.warn_if_facts_can_be_lost()
+        yield store, log
+
+
+async def migrate(store: Store, log: Log) -> list[Migration]:
+    if await stored_version(store) == 0:
+        await log.forget_consumers()  # offsets left by a dropped keyspace would make its successor skip events
+    ran = await migrate_store(store)
+    await log.create_topics()
+    return ran
+
+
+@asynccontextmanager
+async def open_site(
+    settings: Settings, bounds: Bounds | None = None, clock: Clock = system_clock
+) -> AsyncIterator[Site]:
+    async with AsyncExitStack() as opened:
+        store, log = await opened.enter_async_context(connect(settings, clock))
+        if not settings.clustered and (await stored_version(store) == 0 or await log.missing_topics()):
+            await migrate(store, log)
+        await check_format(store)
+        if missing := await log.missing_topics():
+            raise SetupError(f"Kafka lacks the topics {', '.join(missing)}. Run `feedloom migrate`")
+
+        generations = Generations(store, clock)
+        await generations.refresh()
+        await opened.enter_async_context(background(generations.keep_fresh()))
+        cache: Cache = NoCache(generations)
+        if settings.redis:
+            from feedloom.storage.redis_cache import connect_redis
+
+            redis = connect_redis(settings.redis, settings.keyspace_name, generations, clock)
+            cache = shared = await opened.enter_async_context(redis)
+            await opened.enter_async_context(background(shared.keep_fresh()))
+        data = Repositories(store, cache, generations, settings.namespace, bounds or Bounds(), clock)
+        yield Site(settings, log, data)

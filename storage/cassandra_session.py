@@ -1,0 +1,144 @@
+"""The Cassandra driver behind an awaitable face, with its failures turned into Feedloom's."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+import cassandra
+from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, NoHostAvailable
+from cassandra.connection import ConnectionBusy, ConnectionException, DefaultEndPoint
+from cassandra.policies import DCAwareRoundRobinPolicy, ExponentialReconnectionPolicy, TokenAwarePolicy
+from cassandra.protocol import IsBootstrappingErrorMessage, OverloadedErrorMessage, ServerError
+from cassandra.query import BatchStatement, BatchType, tuple_factory
+
+from feedloom.schemas.errors import Unavailable, Unreadable
+from feedloom.storage.row_limiter import RowLimiter
+
+Row = tuple[Any, ...]
+
+_REQUEST_SECONDS = 12  # over the server's own time limits, whose errors say more
+_SCHEMA_SECONDS = 60
+_OVERLOADS = (cassandra.Timeout, cassandra.OperationTimedOut, OverloadedErrorMessage, ConnectionBusy)
+_OUTAGES = (
+    *_OVERLOADS,
+    *(NoHostAvailable, ConnectionException, cassandra.RequestExecutionException, cassandra.UnresolvableContactPoints),
+    *(IsBootstrappingErrorMessage, ServerError),
+)
+
+# The server warns about each batch over ten partitions. Ours are unlogged, small and bound for one replica.
+logging.getLogger("cassandra.protocol").addFilter(lambda record: "Unlogged batch covering" not in record.getMessage())
+
+
+class CassandraSession:
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._metadata = session.cluster.metadata
+        self._prepared: dict[str, Any] = {}
+        self._preparing = asyncio.Lock()
+        self._limiter = RowLimiter()
+
+    @property
+    def data_centres(self) -> list[str]:
+        """The data centre of each known node."""
+        return [host.datacenter for host in self._metadata.all_hosts()]
+
+    def replicas(self, keyspace: str, routing_key: bytes) -> Hashable:
+        return frozenset(self._metadata.get_replicas(keyspace, routing_key))
+
+    async def define(self, cql: str) -> None:
+        with _translated_errors():
+            await asyncio.to_thread(self._session.execute, cql, timeout=_SCHEMA_SECONDS)
+
+    async def execute(self, cql: str, values: Row = (), *, rows: int = 1, route: bytes | None = None) -> list[Row]:
+        """Returns every row at once, so the query must bound itself. With no `rows` it skips the queue."""
+        statement = (await self._prepare(cql)).bind(values)
+        if route is not None:
+            statement.routing_key = route
+        return await self._send(statement, rows)
+
+    async def execute_batch(self, statements: Sequence[tuple[str, Row]]) -> list[Row]:
+        batch = BatchStatement(BatchType.UNLOGGED)
+        for cql, values in statements:
+            batch.add(self._prepared.get(cql) or await self._prepare(cql), values)
+        return await self._send(batch, len(statements))
+
+    async def _prepare(self, cql: str) -> Any:
+        if cql not in self._prepared:
+            async with self._preparing:
+                if cql not in self._prepared:
+                    with _translated_errors():
+                        self._prepared[cql] = await asyncio.to_thread(self._session.prepare, cql)
+        return self._prepared[cql]
+
+    async def _send(self, statement: Any, rows: int) -> list[Row]:
+        with _translated_errors():
+            if not rows:
+                return await self._answer(statement)
+            await self._limiter.acquire(rows)
+            overloaded = False
+            try:
+                return await self._answer(statement)
+            except _OVERLOADS:
+                overloaded = True
+                raise
+            finally:
+                self._limiter.release(rows, overloaded=overloaded)
+
+    async def _answer(self, statement: Any) -> list[Row]:
+        loop = asyncio.get_running_loop()
+        answered: asyncio.Future[Any] = loop.create_future()
+
+        def settle(outcome: object) -> None:
+            if not answered.done():
+                answered.set_result(outcome)
+
+        def from_driver_thread(outcome: object) -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(settle, outcome)
+
+        self._session.execute_async(statement).add_callbacks(from_driver_thread, from_driver_thread)
+        if isinstance(outcome := await answered, BaseException):
+            raise outcome
+        return outcome or []
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except cassandra.ReadFailure as error:
+        raise Unreadable(f"Cassandra gave up on a read: {error}") from error
+    except _OUTAGES as error:
+        raise Unavailable(f"Cassandra did not answer: {error}") from error
+
+
+@asynccontextmanager
+async def connect_cassandra(addresses: Sequence[tuple[str, int]]) -> AsyncIterator[CassandraSession]:
+    profile = ExecutionProfile(
+        load_balancing_policy=TokenAwarePolicy(DCAwareRoundRobinPolicy()),
+        consistency_level=cassandra.ConsistencyLevel.LOCAL_QUORUM,
+        serial_consistency_level=cassandra.ConsistencyLevel.LOCAL_SERIAL,
+        request_timeout=_REQUEST_SECONDS,
+        row_factory=tuple_factory,
+    )
+    cluster = Cluster(
+        [DefaultEndPoint(host, port) for host, port in addresses],
+        port=addresses[0][1],
+        protocol_version=4,
+        compression=False,
+        execution_profiles={EXEC_PROFILE_DEFAULT: profile},
+        sockopts=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],  # else a lone request over 4 KB waits 40 ms
+        reconnection_policy=ExponentialReconnectionPolicy(0.25, 2, max_attempts=None),
+        idle_heartbeat_interval=2,
+        idle_heartbeat_timeout=2,
+    )
+    try:
+        with _translated_errors():
+            session = await asyncio.to_thread(cluster.connect)
+        session.default_fetch_size = None  # a callback would get the first page alone
+        yield CassandraSession(session)
+    finally:
+        await asyncio.to_thread(cluster.shutdown)

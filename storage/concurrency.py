@@ -1,0 +1,55 @@
+"""Running many calls at once, within a bound."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import asynccontextmanager
+from itertools import islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+async def together(*calls: Awaitable[R]) -> list[R]:
+    """Like `asyncio.gather`, but the first failure cancels the rest, so that nothing runs on unowned."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def bounded_map(call: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
+    """The results come in the order of finishing."""
+    remaining = iter(items)
+    first = list(islice(remaining, at_once))
+    if len(first) == 1 < at_once:
+        return [await call(first[0])]
+    results = []
+
+    async def work(item: T) -> None:
+        results.append(await call(item))
+        for later in remaining:
+            results.append(await call(later))
+
+    await together(*map(work, first))
+    return results
+
+
+@asynccontextmanager
+async def background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Runs `work` beside the block. A failure of either ends both, and is raised as it is, not in a group."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            task = tasks.create_task(work)
+            yield
+            task.cancel()
+    except BaseExceptionGroup as group:
+        raise group.exceptions[0] from group.exceptions[0].__cause__

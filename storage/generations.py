@@ -1,0 +1,73 @@
+"""The two values that say whether derived data can be trusted: the era for claims, the epoch for the cache."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from typing import NamedTuple
+
+from feedloom.schemas.errors import Unavailable
+from feedloom.schemas.tables import META
+from feedloom.schemas.times import SECOND, Clock
+from feedloom.storage.store import Store, Write
+
+POLL_SECONDS = 0.25
+TRUST_MICROS = SECOND // 2
+_SCOPE = "generations"
+
+
+class Reading(NamedTuple):
+    asked_micros: int
+    era: str | None
+    """None when no claim can be trusted."""
+    epoch: str
+    lease_seconds: int
+
+
+class Generations:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store, self._clock = store, clock
+        self._reading = Reading(0, None, "", 0)
+
+    @property
+    def fresh(self) -> Reading | None:
+        """The last reading, unless it is too old to trust."""
+        return self._reading if 0 <= self._clock() - self._reading.asked_micros <= TRUST_MICROS else None
+
+    async def current(self) -> Reading:
+        return self.fresh or await self.refresh()
+
+    async def refresh(self) -> Reading:
+        asked = self._clock()
+        stored, incarnation = await self._stored(), await self._store.incarnation()
+        random_part, _, lease_seconds = stored.get("era", "/0").partition("/")
+        era = None if incarnation is None or not random_part else f"{random_part}.{incarnation}"
+        self._reading = Reading(asked, era, stored.get("epoch", ""), int(lease_seconds))
+        return self._reading
+
+    async def keep_fresh(self) -> None:
+        while True:
+            with suppress(Unavailable):
+                await self.refresh()
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def adopt_lease(self, lease_seconds: int) -> None:
+        """Rows kept for one lease length cannot back claims of another, so the length is part of the era's cell."""
+        if (await self.refresh()).lease_seconds != lease_seconds:
+            await self.renew_era(lease_seconds)
+
+    async def renew_era(self, lease_seconds: int) -> None:
+        await self._replace("era", f"{secrets.token_hex(8)}/{lease_seconds}")
+        await self.refresh()
+
+    async def renew_epoch(self) -> None:
+        await self._replace("epoch", secrets.token_hex(8))
+
+    async def _stored(self) -> dict[str, str]:
+        cells = (await self._store.get(META, [_SCOPE])).get(_SCOPE, [])
+        return {cell.position: cell.value.decode() for cell in cells}
+
+    async def _replace(self, name: str, value: str) -> None:
+        # Outbidding the stored stamp lets a process with a slow clock win too.
+        stored = (await self._store.get(META, [_SCOPE], [name])).get(_SCOPE)
+        stamp = max(self._clock(), stored[0].stamp + 1 if stored else 0)
+        await self._store.write(META, [Write([_SCOPE], name, value.encode(), stamp)])

@@ -1,0 +1,24 @@
+"""A fact is one cell stamped with its event's time, so writes commute and repeat safely."""
+
+import msgspec
+
+FINAL = 2**62
+"""A stamp that no event can beat."""
+
+REMOVED = b"\x01"
+"""A live value, since a tombstone is purged before the log forgets. It is the greater bytes, so it wins a tie."""
+
+_PRESENT = b"\x00"
+
+
+def encode_register(value: object) -> bytes:
+    return _PRESENT + msgspec.json.encode(value)
+
+
+def is_removed(register: bytes) -> bool:
+    return register[:1] == REMOVED
+
+
+def payload(register: bytes) -> bytes:
+    """The JSON of a register that is not removed."""
+    return register[1:]

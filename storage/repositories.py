@@ -1,0 +1,30 @@
+"""Every repository over one store and one cache."""
+
+from feedloom.schemas.bounds import Bounds
+from feedloom.schemas.times import Clock
+from feedloom.storage.cache import Cache
+from feedloom.storage.coverage import Coverage
+from feedloom.storage.entries import Inboxes, Outboxes
+from feedloom.storage.follows import Follows
+from feedloom.storage.generations import Generations
+from feedloom.storage.members import Members
+from feedloom.storage.minter import Minter
+from feedloom.storage.posts import Posts
+from feedloom.storage.progress import Progress
+from feedloom.storage.store import Store
+
+
+class Repositories:
+    def __init__(
+        self, store: Store, cache: Cache, generations: Generations, namespace: str, bounds: Bounds, clock: Clock
+    ) -> None:
+        self.store, self.cache, self.generations = store, cache, generations
+        self.bounds, self.clock = bounds, clock
+        self.posts = Posts(store, cache)
+        self.follows = Follows(store, bounds)
+        self.followers = Members(store, bounds, "u", "followers")
+        self.inboxes = Inboxes(store, clock)
+        self.outboxes = Outboxes(store)
+        self.coverage = Coverage(store, bounds, clock)
+        self.progress = Progress(store, namespace)
+        self.minter = Minter(store, clock)

@@ -1,0 +1,76 @@
+"""The wide-column store that Cassandra and SQLite both provide."""
+
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, Protocol
+
+from feedloom.schemas.tables import K, P, Table
+
+
+class Cell(NamedTuple, Generic[P]):
+    position: P
+    value: bytes
+    stamp: int
+
+
+class Write(NamedTuple, Generic[K, P]):
+    """The same cell under each of many keys, which is the shape of a fan-out."""
+
+    keys: Sequence[K]
+    position: P
+    value: bytes
+    stamp: int
+
+
+class Store(Protocol):
+    """Any call may raise `Unavailable`. Reads omit keys that have no cell, and give cells in the table's order."""
+
+    async def write(self, table: Table[K, P], writes: Iterable[Write[K, P]], ttl_seconds: int = 0) -> None:
+        """The greater stamp wins, and in a tie the greater bytes. A failed call may have written any part."""
+
+    async def get(
+        self, table: Table[K, P], keys: Collection[K], positions: Collection[P] | None = None
+    ) -> dict[K, list[Cell[P]]]:
+        """Without `positions` it reads whole partitions, so they must be small."""
+
+    async def slice(
+        self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None, until: P | None = None
+    ) -> dict[K, list[Cell[P]]]:
+        """The first `limit` cells of each key that come after `after`, up to and including `until`."""
+
+    async def compare_and_set(
+        self, table: Table[K, P], key: K, position: P, expected: bytes | None, cells: Mapping[P, bytes]
+    ) -> bool:
+        """Writes all `cells`, which include `position`, if that holds `expected`. Else writes none."""
+
+    def scan(self, table: Table[K, P]) -> AsyncIterator[tuple[K, Cell[P]]]:
+        """Every cell, in bounded memory and no promised order."""
+
+    async def incarnation(self) -> str | None:
+        """Changes whenever derived cells may have been lost. None when the store cannot tell."""
+
+    async def has_table(self, table: Table[Any, Any]) -> bool: ...
+
+    async def create_tables(self, tables: Iterable[Table[Any, Any]]) -> None:
+        """Skips those that exist."""
+
+    async def drop(self) -> None:
+        """Destroys every table."""
+
+
+def slice_conditions(table: Table[Any, Any], after: object, until: object) -> dict[str, object]:
+    """The comparisons that a slice's positions must pass."""
+    operators = ("<", ">=") if table.descending else (">", "<=")
+    return {operator: end for operator, end in zip(operators, (after, until), strict=True) if end is not None}
+
+
+async def walk(
+    store: Store, table: Table[K, P], key: K, page: int, after: P | None = None, until: P | None = None
+) -> AsyncIterator[Cell[P]]:
+    """The cells of one partition of any size, read `page` at a time."""
+    while True:
+        cells = (await store.slice(table, [key], page, after, until)).get(key, [])
+        for cell in cells:
+            yield cell
+        if len(cells) < page:
+            return
+        after = cells[-1].position

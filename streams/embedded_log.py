@@ -1,0 +1,92 @@
+"""The log in the embedded mode's SQLite file: one partition a topic."""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+
+from feedloom.schemas.times import SECOND, Clock, system_clock
+from feedloom.schemas.topics import Offsets, Partition, Topic
+from feedloom.storage.sqlite_file import Connection, SqliteFile
+from feedloom.streams.log import Extent, Headers, Message, Record, Stretch
+
+_HEADERS = msgspec.msgpack.Decoder(Headers)
+_TRIMMED_PER_CALL = 5_000
+
+
+class EmbeddedLog:
+    def __init__(self, file: SqliteFile, retention_days: int, clock: Clock = system_clock) -> None:
+        self._file, self._retention_days, self._clock = file, retention_days, clock
+        self.grown = {topic: asyncio.Event() for topic in Topic}
+        """Set when this process publishes. Other processes are noticed by polling."""
+
+    async def publish(self, messages: Sequence[Message]) -> Offsets:
+        def append(db: Connection) -> Offsets:
+            ends, now, rows = dict(db.execute("SELECT topic, end_offset FROM log_topics")), self._clock(), []
+            for topic, key, value, headers in messages:
+                rows.append((topic, ends[topic], now, key, value, msgspec.msgpack.encode(headers)))
+                ends[topic] += 1
+            db.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", rows)
+            db.executemany("UPDATE log_topics SET end_offset = ? WHERE topic = ?", [(ends[t], t) for t in topics])
+            return {(topic, 0): ends[topic] for topic in topics}
+
+        topics = {message.topic for message in messages}
+        offsets = await self._file.transact(append, synced=True)
+        for topic in topics:
+            self.grown[topic].set()
+        return offsets
+
+    async def extents(self) -> dict[Partition, Extent]:
+        first = "SELECT MIN(log_offset) FROM log WHERE log.topic = log_topics.topic"
+        rows = self._file.query(f"SELECT topic, COALESCE(({first}), end_offset), end_offset FROM log_topics")
+        return {(Topic(topic), 0): Extent(start, end) for topic, start, end in rows}
+
+    async def read(self, starts: Offsets, limit: int) -> dict[Partition, Stretch]:
+        await asyncio.sleep(0)
+        stretches = {}
+        for partition, start in starts.items():
+            rows = self._file.query(
+                "SELECT log_offset, appended, key, value, headers FROM log "
+                "WHERE topic = ? AND log_offset >= ? ORDER BY log_offset LIMIT ?",
+                [partition[0], start, limit],
+            )
+            records = [
+                Record(partition, offset, appended, key, value, _HEADERS.decode(headers))
+                for offset, appended, key, value, headers in rows
+            ]
+            stretches[partition] = Stretch(records, records[-1].offset + 1 if records else start)
+        return stretches
+
+    async def trim(self, applied: Offsets) -> int:
+        """Forgets some records past their retention, never an event still to be applied. Returns how many."""
+        if self._retention_days < 0:
+            return 0
+        cutoff = self._clock() - self._retention_days * 86_400 * SECOND
+        ranges = [
+            (topic, min(start + _TRIMMED_PER_CALL, end if topic is Topic.DEAD_LETTERS else applied.get((topic, 0), 0)))
+            for (topic, _), (start, end) in (await self.extents()).items()
+        ]
+        delete = "DELETE FROM log WHERE topic = ? AND log_offset < ? AND appended < ?"
+        return await self._file.transact(lambda db: db.executemany(delete, [(*r, cutoff) for r in ranges]).rowcount)
+
+    async def missing_topics(self) -> list[str]:
+        exists = self._file.query("SELECT 1 FROM sqlite_master WHERE name = 'log_topics'")
+        present = {topic for (topic,) in self._file.query("SELECT topic FROM log_topics")} if exists else set()
+        return [topic for topic in Topic if topic not in present]
+
+    async def create_topics(self) -> None:
+        def create(db: Connection) -> None:
+            db.execute("CREATE TABLE IF NOT EXISTS log_topics (topic TEXT PRIMARY KEY, end_offset INTEGER)")
+            db.execute(
+                "CREATE TABLE IF NOT EXISTS log (topic TEXT, log_offset INTEGER, appended INTEGER, "
+                "key BLOB, value BLOB, headers BLOB, PRIMARY KEY (topic, log_offset)) WITHOUT ROWID"
+            )
+            db.executemany("INSERT OR IGNORE INTO log_topics VALUES (?, 0)", [(topic,) for topic in Topic])
+
+        await self._file.transact(create, synced=True)
+
+    async def forget_consumers(self) -> None:
+        """The embedded consumer keeps its place in the store, not here."""
+
+    async def drop(self) -> None:
+        await self._file.transact(lambda db: [db.execute(f"DROP TABLE IF EXISTS {t}") for t in ("log", "log_topics")])

@@ -1,0 +1,89 @@
+"""Publishing to Kafka. A plain producer with a poll thread: the library's asyncio one holds messages for seconds."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import Message as Delivery
+
+from feedloom.schemas.errors import Unavailable
+from feedloom.schemas.settings import Settings
+from feedloom.schemas.topics import Offsets, Topic
+from feedloom.streams.log import Message
+
+_DELIVERY_MS = 4_500
+_QUEUE_KIB = 64 * 1024
+_POLL_SECONDS = 0.1
+
+
+class KafkaProducer:
+    def __init__(self, settings: Settings) -> None:
+        self._names = {topic: topic.within(settings.namespace) for topic in Topic}
+        self._producer = Producer(
+            {
+                "bootstrap.servers": settings.kafka,
+                "partitioner": "murmur2_random",  # the Java client's hash; the default is another
+                "enable.idempotence": True,
+                "compression.type": "lz4",
+                "linger.ms": 1,
+                "delivery.timeout.ms": _DELIVERY_MS,
+                "queue.buffering.max.kbytes": _QUEUE_KIB,
+                "reconnect.backoff.max.ms": 1_000,
+                "logger": logging.getLogger("kafka"),
+            }
+        )
+        self._closing = threading.Event()
+        self._poller = threading.Thread(target=self._poll, name="kafka-producer", daemon=True)
+        self._poller.start()
+
+    async def publish(self, messages: Sequence[Message]) -> Offsets:
+        if not messages:
+            return {}
+        receipt = _Receipt(len(messages))
+        try:
+            for topic, key, value, headers in messages:
+                report = partial(receipt.note, topic)
+                self._producer.produce(self._names[topic], value, key, headers=list(headers), on_delivery=report)
+        except (BufferError, KafkaException) as error:
+            raise Unavailable(f"Kafka cannot take more now: {error}") from error
+        if failure := await receipt.outcome:
+            raise Unavailable(f"Kafka did not take the event: {failure.str()}")
+        return receipt.offsets
+
+    def close(self) -> None:
+        self._closing.set()
+        self._poller.join()
+        self._producer.flush(_DELIVERY_MS / 1000)
+
+    def _poll(self) -> None:
+        while not self._closing.is_set():
+            self._producer.poll(_POLL_SECONDS)
+
+
+class _Receipt:
+    """Collects one call's delivery reports on the poll thread, and wakes the caller once."""
+
+    def __init__(self, expected: int) -> None:
+        self.outcome: asyncio.Future[KafkaError | None] = asyncio.get_running_loop().create_future()
+        self.offsets: Offsets = {}
+        self._expected = expected
+        self._failure: KafkaError | None = None
+
+    def note(self, topic: Topic, error: KafkaError | None, delivery: Delivery) -> None:
+        if error:
+            self._failure = error
+        else:
+            partition = (topic, delivery.partition() or 0)
+            self.offsets[partition] = max(self.offsets.get(partition, 0), (delivery.offset() or 0) + 1)
+        self._expected -= 1
+        if not self._expected:
+            with suppress(RuntimeError):  # the loop has closed
+                self.outcome.get_loop().call_soon_threadsafe(self._settle)
+
+    def _settle(self) -> None:
+        if not self.outcome.done():
+            self.outcome.set_result(self._failure)

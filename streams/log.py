@@ -1,0 +1,64 @@
+"""The event log that Kafka and the embedded file both provide."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from feedloom.schemas.events import Event, encode_event
+from feedloom.schemas.topics import Offsets, Partition, Topic
+
+Headers = tuple[tuple[str, bytes], ...]
+
+
+class Message(NamedTuple):
+    topic: Topic
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+
+class Record(NamedTuple):
+    partition: Partition
+    offset: int
+    appended_micros: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+
+class Extent(NamedTuple):
+    start: int
+    end: int
+    """Counts records of open transactions too."""
+
+
+class Stretch(NamedTuple):
+    records: list[Record]
+    next_offset: int
+    """Where reading stopped. Offsets have gaps, so this can be well past the last record."""
+
+
+class Log(Protocol):
+    """Any call may raise `Unavailable`."""
+
+    async def publish(self, messages: Sequence[Message]) -> Offsets:
+        """Returns once all are durable. A failed call may have published any of them."""
+
+    async def extents(self) -> dict[Partition, Extent]: ...
+
+    async def read(self, starts: Offsets, limit: int) -> dict[Partition, Stretch]:
+        """Up to `limit` committed records of each partition. It does not wait for new ones."""
+
+    async def missing_topics(self) -> list[str]: ...
+
+    async def create_topics(self) -> None:
+        """Skips those that exist, but brings their retention up to date."""
+
+    async def forget_consumers(self) -> None:
+        """Makes the next worker start from the beginning."""
+
+    async def drop(self) -> None:
+        """Destroys every topic."""
+
+
+def message_for(event: Event) -> Message:
+    return Message(event.topic, event.record_key.encode(), encode_event(event))

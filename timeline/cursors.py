@@ -1,0 +1,44 @@
+"""Cursors are positions, not sessions: they never expire, and any process can read them."""
+
+import base64
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from feedloom.schemas.errors import Malformed
+from feedloom.schemas.ids import MAX_POST_ID, USER_ID_CHARACTERS
+
+_UserId = Annotated[str, Meta(max_length=USER_ID_CHARACTERS)]
+
+
+class Cursor(Struct, array_like=True): ...
+
+
+class PostCursor(Cursor, tag="p"):
+    before: Annotated[int, Meta(ge=1, le=MAX_POST_ID)]
+
+
+class FolloweeCursor(Cursor, tag="g"):
+    after: _UserId
+
+
+class FollowerCursor(Cursor, tag="r"):
+    shard: Annotated[int, Meta(ge=0)]
+    after: _UserId
+
+
+C = TypeVar("C", bound=Cursor)
+
+
+def encode_cursor(cursor: Cursor) -> str:
+    return base64.urlsafe_b64encode(msgspec.msgpack.encode(cursor)).decode().rstrip("=")
+
+
+def decode_cursor(text: str | None, kind: type[C]) -> C | None:
+    if not text:
+        return None
+    try:
+        return msgspec.msgpack.decode(base64.urlsafe_b64decode(text + "=="), type=kind)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        raise Malformed("cursor: not one that this route returned") from None
