@@ -59,7 +59,8 @@ class FaustWorker:
                 stopping.cancel()
                 faust_run.cancel()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._app.stop(), _DRAIN_SECONDS)
+                    async with asyncio.timeout(_DRAIN_SECONDS):
+                        await self._app.stop()
 
     async def _run_faust(self) -> None:
         try:
@@ -73,7 +74,8 @@ class FaustWorker:
         self._draining = True
         if self._pipeline:
             try:
-                await asyncio.wait_for(self._pipeline.drain(), _DRAIN_SECONDS)
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await self._pipeline.drain()
             except TimeoutError:
                 logger.warning("Stopping with unfinished events, which the next worker will apply")
 

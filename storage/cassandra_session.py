@@ -12,7 +12,7 @@ from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, N
 from cassandra.connection import ConnectionBusy, ConnectionException, DefaultEndPoint
 from cassandra.policies import DCAwareRoundRobinPolicy, ExponentialReconnectionPolicy, TokenAwarePolicy
 from cassandra.protocol import IsBootstrappingErrorMessage, OverloadedErrorMessage, ServerError
-from cassandra.query import BatchStatement, BatchType, tuple_factory
+from cassandra.query import BatchStatement, BatchType, BoundStatement, tuple_factory
 
 from feedloom.schemas.errors import Unavailable, Unreadable
 from feedloom.storage.row_limiter import RowLimiter
@@ -30,6 +30,12 @@ _OUTAGES = (
 
 # The server warns about each batch over ten partitions. Ours are unlogged, small and bound for one replica.
 logging.getLogger("cassandra.protocol").addFilter(lambda record: "Unlogged batch covering" not in record.getMessage())
+
+
+class _RoutedStatement(BoundStatement):  # type: ignore[misc]
+    """The driver finds no routing key in an `IN`, and its own property cannot be set."""
+
+    routing_key: bytes | None = None
 
 
 class CassandraSession:
@@ -54,9 +60,8 @@ class CassandraSession:
 
     async def execute(self, cql: str, values: Row = (), *, rows: int = 1, route: bytes | None = None) -> list[Row]:
         """Returns every row at once, so the query must bound itself. With no `rows` it skips the queue."""
-        statement = (await self._prepare(cql)).bind(values)
-        if route is not None:
-            statement.routing_key = route
+        statement = _RoutedStatement(await self._prepare(cql)).bind(values)
+        statement.routing_key = route
         return await self._send(statement, rows)
 
     async def execute_batch(self, statements: Sequence[tuple[str, Row]]) -> list[Row]:

@@ -57,7 +57,8 @@ async def _say_when_stalled(advanced: asyncio.Event) -> None:
     while True:
         advanced.clear()
         try:
-            await asyncio.wait_for(advanced.wait(), _STALL_SECONDS)
+            async with asyncio.timeout(_STALL_SECONDS):
+                await advanced.wait()
         except TimeoutError:
             notes.print(f"Nothing was applied in {_STALL_SECONDS} s. Still waiting: is `feedloom worker` running?")
             await advanced.wait()

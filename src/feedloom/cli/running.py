@@ -31,6 +31,7 @@ def start_logging() -> None:
         stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s"
     )
     logging.getLogger("feedloom").setLevel(logging.INFO)
+    logging.getLogger("feedloom.consumers.faust_transport").setLevel(logging.WARNING)  # Faust logs as its subclasses
     # The drivers log each failed attempt, with tracebacks, for outages that Feedloom reports in a line.
     for driver in ("cassandra", "kafka"):
         logging.getLogger(driver).setLevel(logging.CRITICAL)
