@@ -58,9 +58,7 @@ def compare(client, title, sources, posts):
         entries += len(expected)
         if all_ids(client, f"/v1/users/{reader}/home", 20) != expected:
             wrong.append(reader)
-    print(
-        f"{title}: {len(sources) - len(wrong)} of {len(sources)} homes equal, {entries:,} entries; newest via {dict(via)}"
-    )
+    print(f"{title}: {len(sources) - len(wrong)} of {len(sources)} equal, {entries:,} entries; newest via {dict(via)}")
     return wrong
 
 

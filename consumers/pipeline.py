@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _BATCHES_AT_ONCE = 3
 _OPEN_RECORDS = 20_000  # how far a topic may run on while one long fan-out holds back its partition's offset
 _UNHANDLED_BATCH_SIZE = 64
+_IDLE_TURNS = 3
 
 
 class _Job(NamedTuple):
@@ -63,6 +64,7 @@ class _Lane:
         self._topic, self._handler, self._log, self._namespace = topic, handler, log, namespace
         self._batch_size = handler.batch_size if handler else _UNHANDLED_BATCH_SIZE
         self._waiting: asyncio.Queue[_Job] = asyncio.Queue(2 * self._batch_size)
+        self._gathering = asyncio.Lock()
         self._released = asyncio.Event()
 
     async def submit(self, record: Record, acknowledge: Acknowledge | None) -> None:
@@ -91,10 +93,21 @@ class _Lane:
 
     async def _work(self, tasks: asyncio.TaskGroup) -> None:
         while True:
+            await self._apply(await self._next_batch(), tasks)
+
+    async def _next_batch(self) -> list[_Job]:
+        """Faust hands over one record for each turn of the loop, so keep taking for as long as they keep coming."""
+        async with self._gathering:
             batch = [await self._waiting.get()]
-            while len(batch) < self._batch_size and not self._waiting.empty():
-                batch.append(self._waiting.get_nowait())
-            await self._apply(batch, tasks)
+            idle_turns = 0
+            while len(batch) < self._batch_size and idle_turns < _IDLE_TURNS:
+                if self._waiting.empty():
+                    idle_turns += 1
+                    await asyncio.sleep(0)
+                else:
+                    idle_turns = 0
+                    batch.append(self._waiting.get_nowait())
+            return batch
 
     async def _apply(self, batch: list[_Job], tasks: asyncio.TaskGroup) -> None:
         admitted, events, refused = [], [], []

@@ -11,7 +11,7 @@ from feedloom.storage.repositories import Repositories
 
 
 class RelationHandler:
-    batch_size = 1_000
+    batch_size = 2_000
 
     def __init__(self, data: Repositories) -> None:
         self._data = data

@@ -16,7 +16,7 @@ _Request = Callable[[], Awaitable[list[Row]]]
 
 _STATEMENTS_IN_FLIGHT = 8
 _BATCH_BYTES = 4_500  # the server logs a warning for a batch over 5 KiB, and refuses one over 50 KiB
-_ROW_OVERHEAD_BYTES = 40
+_ROW_OVERHEAD_BYTES = 75
 _FEWEST_KEYS_FOR_IN = 8  # fewer are cheaper inside a shared batch than in a statement of their own
 _SCAN_ROWS = 500
 

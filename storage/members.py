@@ -32,7 +32,12 @@ class Membership(NamedTuple):
 
 
 Changes = Mapping[str, Membership]
-_Sizes = dict[tuple[str, int], Write[str, str]]
+
+
+class _Batch(NamedTuple):
+    empty_shards: set[str]
+    """Only a guess by the time it is used, which the compare-and-set checks."""
+    sizes: dict[str, Write[str, str]]
 
 
 class Members:
@@ -41,16 +46,18 @@ class Members:
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def apply(self, changes_by_subject: Mapping[str, Changes]) -> None:
-        sizes: _Sizes = {}
+        # One bulk read spares each new subject, as in an import, a read of its own.
+        first_shards = {self._shard_key(subject, 0) for subject in changes_by_subject}
+        batch = _Batch(first_shards - (await self._store.get(MEMBERS, first_shards, [_HEADER_POSITION])).keys(), {})
 
         async def apply_one(subject: str) -> None:
             # Taking turns only spares this process its own conflicts.
             async with self._turns.setdefault(subject, asyncio.Lock()):
-                await self._apply_to_subject(subject, changes_by_subject[subject], sizes)
+                await self._apply_to_subject(subject, changes_by_subject[subject], batch)
 
         await bounded_map(apply_one, changes_by_subject, _SUBJECTS_AT_ONCE)
         # Written even when nothing changed: an earlier attempt may have died just before this step.
-        await self._store.write(COUNTS, sizes.values())
+        await self._store.write(COUNTS, batch.sizes.values())
 
     async def sizes(self, subjects: Collection[str]) -> dict[str, int]:
         return {subject: sum(shards.values()) for subject, shards in (await self._shard_sizes(subjects)).items()}
@@ -65,22 +72,26 @@ class Members:
                 async for cell in walk(self._store, MEMBERS, self._shard_key(subject, shard), page, start):
                     yield (shard, cell.position), not _membership(cell.value).removed
 
-    async def _apply_to_subject(self, subject: str, changes: Changes, sizes: _Sizes) -> None:
+    async def _apply_to_subject(self, subject: str, changes: Changes, batch: _Batch) -> None:
         overflow: dict[int, list[str]] = defaultdict(list)
 
         async def apply_to_shard(shard: int, members: Collection[str]) -> None:
             for chunk in chunks(members, self._bounds.members_per_write):
-                for member in await self._merge(subject, shard, {member: changes[member] for member in chunk}, sizes):
+                for member in await self._merge(subject, shard, {member: changes[member] for member in chunk}, batch):
                     overflow[1 + zlib.crc32(member.encode()) % self._bounds.overflow_shards].append(member)
 
         await apply_to_shard(0, changes)
         await bounded_map(lambda item: apply_to_shard(*item), overflow.items(), _SHARDS_AT_ONCE)
 
-    async def _merge(self, subject: str, shard: int, changes: Changes, sizes: _Sizes) -> list[str]:
+    async def _merge(self, subject: str, shard: int, changes: Changes, batch: _Batch) -> list[str]:
         """Returns the members that do not fit, which only happens in shard 0."""
         key = self._shard_key(subject, shard)
         while True:
-            cells = (await self._store.get(MEMBERS, [key], [_HEADER_POSITION, *changes])).get(key, [])
+            if key in batch.empty_shards:
+                batch.empty_shards.remove(key)
+                cells = []
+            else:
+                cells = (await self._store.get(MEMBERS, [key], [_HEADER_POSITION, *changes])).get(key, [])
             stored = {cell.position: cell.value for cell in cells}
             header = stored.get(_HEADER_POSITION)
             version, live, rows = _HEADER.unpack(header) if header else (0, 0, 0)
@@ -102,7 +113,7 @@ class Members:
                 newer[_HEADER_POSITION] = _HEADER.pack(version, live, rows)
                 if not await self._store.compare_and_set(MEMBERS, key, _HEADER_POSITION, header, newer):
                     continue
-            sizes[subject, shard] = Write([self._count_key(subject)], f"{self._name}/{shard}", b"%d" % live, version)
+            batch.sizes[key] = Write([self._count_key(subject)], f"{self._name}/{shard}", b"%d" % live, version)
             return overflow
 
     async def _shard_sizes(self, subjects: Collection[str]) -> dict[str, dict[int, int]]:

@@ -7,7 +7,7 @@ from feedloom.schemas.topics import CONSUMED_TOPICS, Offsets, Topic
 from feedloom.storage.progress import Progress
 from feedloom.streams.log import Log
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
 
 
 class Backlog(NamedTuple):

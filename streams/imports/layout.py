@@ -67,18 +67,23 @@ def _refuse_unknown_header(sample: list[tuple[int, str]], separator: str, pair: 
 
 def _csv_rows(numbered: Iterator[tuple[int, str]], separator: str) -> Rows:
     taken: list[int] = []
+    ended = False
 
     def feed() -> Iterator[str]:
+        nonlocal ended
         for number, line in numbered:
             if taken or not _is_comment(line, separator):
                 taken.append(number)
                 yield line
+        ended = True
 
     reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
     while True:
         taken.clear()
         try:
             cells = [cell.strip(_PADDING) for cell in next(reader)]
+            if ended:  # the reader's strict mode would catch this, but also refuse a space after a quote
+                raise csv.Error("the file ends inside a cell")
         except StopIteration:
             return
         except csv.Error as error:

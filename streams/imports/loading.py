@@ -16,7 +16,7 @@ from feedloom.streams.log import Log, Message, message_for
 from feedloom.streams.retrying import until_available
 
 _CHUNK_EVENTS = 2_000
-_CHUNKS_AHEAD = 8  # live events queue behind these, so keep it to a few seconds of work
+_CHUNKS_AHEAD = 10  # live events queue behind these, so keep it to a few seconds of work
 
 
 @asynccontextmanager

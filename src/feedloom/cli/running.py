@@ -1,6 +1,7 @@
 """What every command shares: the terminal, logging, settings and signals."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -19,6 +20,7 @@ T = TypeVar("T")
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+_ALLOCATIONS_PER_COLLECTION = 20_000  # at the default of 700, collecting took an eighth of a busy worker
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -53,6 +55,8 @@ def run_job(job: Coroutine[Any, Any, T]) -> T:
 
 def run_service(service: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
     """The first signal asks the service to stop. A second cancels it."""
+
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
     async def stoppable() -> None:
         stop = asyncio.Event()
