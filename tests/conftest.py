@@ -1,0 +1,79 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from feedloom.deploy.programs import MissingProgram, find_redis
+from feedloom.deploy.stack import Stack
+from feedloom.schemas.settings import Settings
+from feedloom.site import connect, migrate
+from tests.support.sites import fresh_namespace
+
+KEPT_STACK = os.environ.get("FEEDLOOM_TEST_STACK_DIR")
+for variable in [name for name in os.environ if name.startswith("FEEDLOOM_")]:
+    del os.environ[variable]  # tests must never reach the site that the shell points at
+
+
+def go_without(missing):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(missing))
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    stack = Stack(Path(KEPT_STACK) if KEPT_STACK else tmp_path_factory.mktemp("stack"))
+    try:
+        stack.up()
+        yield stack
+    except MissingProgram as missing:
+        go_without(missing)
+    finally:
+        if not KEPT_STACK:
+            stack.down(wipe=True)
+
+
+@pytest.fixture(scope="session")
+def servers(stack):
+    return Settings.from_env(stack.environment() | {"FEEDLOOM_PARTITIONS": "3"})
+
+
+@pytest.fixture(scope="session")
+def redis_url(servers):
+    try:
+        find_redis()
+    except MissingProgram as missing:
+        go_without(missing)
+    return servers.redis
+
+
+@pytest.fixture(scope="session")
+async def cassandra_and_kafka(servers):
+    """One keyspace and its topics, which no worker consumes."""
+    async with fresh_namespace(servers) as settings, connect(settings) as backends:
+        yield backends
+
+
+@pytest.fixture
+def embedded_settings(tmp_path):
+    return Settings(data_dir=str(tmp_path / "data"))
+
+
+@pytest.fixture
+async def sqlite_and_log(embedded_settings):
+    async with connect(embedded_settings) as backends:
+        await migrate(*backends)
+        yield backends
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def backends(request):
+    return request.getfixturevalue("sqlite_and_log" if request.param == "embedded" else "cassandra_and_kafka")
+
+
+@pytest.fixture
+def store(backends):
+    return backends[0]
+
+
+@pytest.fixture
+def log(backends):
+    return backends[1]

@@ -1,0 +1,70 @@
+"""The main promise, as a seeded stateful property."""
+
+from collections import Counter
+
+import pytest
+
+from feedloom.consumers.fan_out import LongFanOut
+from feedloom.schemas.migrations import ALL_TABLES
+from feedloom.schemas.tables import INBOX
+from feedloom.storage.coverage import Claim, Coverage
+from feedloom.storage.sqlite_file import open_sqlite
+from feedloom.storage.sqlite_store import SqliteStore
+from tests.support.simulation import Simulation
+from tests.support.waiting import ManualClock
+
+SEEDS = range(16)
+MOVES = 500
+
+
+async def simulate_on_sqlite(folder):
+    seen = Counter()
+    for seed in SEEDS:
+        async with open_sqlite(folder / f"{seed}.sqlite") as file:
+            clock = ManualClock()
+            store = SqliteStore(file, clock)
+            await store.create_tables(ALL_TABLES)
+            simulation = Simulation(
+                store, clock, seed, lambda: file.transact(lambda db: db.execute(f"DELETE FROM {INBOX.name}"))
+            )
+            print("seed", seed)
+            await simulation.run(MOVES)
+            seen += simulation.seen
+    return seen
+
+
+async def test_home_equals_the_pull_query(tmp_path):
+    seen = await simulate_on_sqlite(tmp_path)
+    assert set(seen) == {
+        "crash",
+        "whole claim",
+        "cut claim",
+        "celebrity claim",
+        "ended claim",
+        "mark",
+        "overflow shard",
+    }
+
+
+@pytest.mark.parametrize("seed", [100, 101])
+async def test_home_equals_the_pull_query_on_cassandra(cassandra_and_kafka, seed):
+    await Simulation(cassandra_and_kafka[0], ManualClock(), seed).run(MOVES)
+
+
+async def do_nothing(*_):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault"),
+    [
+        (Coverage, "mark_pulled", do_nothing),
+        (LongFanOut, "finish", do_nothing),
+        (Claim, "holds", lambda claim, era, at_micros: at_micros < claim.until_micros),
+    ],
+    ids=["celebrities are not marked", "long fan-outs are dropped", "the era is ignored"],
+)
+async def test_a_planted_fault_is_found(tmp_path, monkeypatch, owner, name, fault):
+    monkeypatch.setattr(owner, name, fault)
+    with pytest.raises(AssertionError, match="home of"):
+        await simulate_on_sqlite(tmp_path)

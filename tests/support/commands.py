@@ -1,0 +1,51 @@
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from tests.support.waiting import eventually
+
+FEEDLOOM = [sys.executable, "-m", "feedloom"]
+
+
+def run(*arguments, env=None, stdin=b""):
+    done = subprocess.run(
+        [*FEEDLOOM, *map(str, arguments)], env=os.environ | (env or {}), input=stdin, capture_output=True, timeout=200
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    return done
+
+
+class Running(subprocess.Popen):
+    def __init__(self, arguments, env, log_path):
+        self._log_path = log_path
+        with log_path.open("wb") as log:
+            super().__init__([*FEEDLOOM, *map(str, arguments)], env=os.environ | env, stdout=log, stderr=log)
+
+    def output(self):
+        return self._log_path.read_text()
+
+    async def prints(self, pattern):
+        output = await eventually(self.output, lambda text: re.search(pattern, text) or self.poll() is not None)
+        assert (found := re.search(pattern, output)), output
+        return found.group()
+
+    async def url(self):
+        return await self.prints(r"http://127\.0\.0\.1:\d+")
+
+    async def exit_status(self):
+        return await eventually(self.poll, lambda status: status is not None)
+
+
+@contextmanager
+def running(*arguments, env, log_path):
+    process = Running(arguments, env, log_path)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(45)
+        finally:
+            process.kill()

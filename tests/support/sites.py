@@ -1,0 +1,93 @@
+from contextlib import asynccontextmanager
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from feedloom.api.app import build_app
+from feedloom.api.services import Services
+from feedloom.schemas.topics import Topic
+from feedloom.site import connect, migrate
+from feedloom.storage.cache import NoCache
+from feedloom.storage.generations import Generations
+from feedloom.storage.repositories import Repositories
+from feedloom.streams.log import message_for
+from tests.support.events import unique
+from tests.support.waiting import eventually
+
+
+def repositories(store, bounds, clock, generations=None):
+    generations = generations or Generations(store, clock)
+    return Repositories(store, NoCache(generations), generations, "test", bounds, clock)
+
+
+@asynccontextmanager
+async def fresh_namespace(settings, **changes):
+    settings = msgspec.structs.replace(settings, namespace=unique("test"), **changes)
+    async with connect(settings) as (store, log):
+        await migrate(store, log)
+    try:
+        yield settings
+    finally:
+        async with connect(settings) as (store, log):
+            await log.drop()
+            await store.drop()
+
+
+def path(user, *parts):
+    return "/".join(["/v1/users", *(quote(str(part), safe="") for part in (user, *parts))])
+
+
+class Api(httpx.AsyncClient):
+    async def json(self, url, **query):
+        return (await self.get(url, params=query)).raise_for_status().json()
+
+    async def create(self, author, **fields):
+        return (await self.post(path(author, "posts"), json=fields)).raise_for_status().json()["id"]
+
+    async def follow(self, user, target, **options):
+        (await self.put(path(user, "following", target), json=options)).raise_for_status()
+
+    async def settle(self):
+        await eventually(lambda: self.json("/v1/status"), lambda status: status["lag"] == 0, seconds=120)
+
+    async def all_ids(self, url, limit=20, **query):
+        ids = []
+        while True:
+            page = await self.json(url, limit=limit, **query)
+            ids += [item["id"] for item in page["items"]]
+            if page["next_cursor"] is None:
+                return ids
+            query["cursor"] = page["next_cursor"]
+
+    async def home(self, reader, limit=20):
+        return await self.all_ids(path(reader, "home"), limit)
+
+    async def via(self, reader, post):
+        return (await self.json(path(reader, "home", "explain", post)))["via"]
+
+
+class SiteApi(Api):
+    """The real application, called without a socket, with the site at hand."""
+
+    def __init__(self, site):
+        app = build_app(Services(site.settings, site.log, site.data))
+        super().__init__(transport=httpx.ASGITransport(app), base_url="http://localhost")
+        self.site = site
+
+    async def publish(self, *events):
+        return await self.site.log.publish([message_for(event) for event in events])
+
+    async def activate(self, reader):
+        """Once a worker has set the era, a read is all that it takes."""
+
+        async def claims():
+            await self.home(reader)
+            await self.settle()
+            return await self.site.data.coverage.claims(reader)
+
+        await eventually(claims)
+
+    async def dead_letters(self):
+        partition = (Topic.DEAD_LETTERS, 0)
+        return (await self.site.log.read({partition: 0}, 1_000))[partition].records

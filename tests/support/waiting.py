@@ -1,0 +1,27 @@
+import asyncio
+import inspect
+import time
+
+
+async def eventually(probe, accept=bool, seconds=60):
+    """Polls until `accept` likes what `probe` returns, and reports the last value if it never does."""
+    deadline = time.monotonic() + seconds
+    while True:
+        value = probe()
+        if inspect.isawaitable(value):
+            value = await value
+        if accept(value):
+            return value
+        assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
+        await asyncio.sleep(0.01)
+
+
+class ManualClock:
+    def __init__(self):
+        self.micros = time.time_ns() // 1000
+
+    def __call__(self):
+        return self.micros
+
+    def advance(self, seconds):
+        self.micros += int(seconds * 1_000_000)

@@ -1,0 +1,129 @@
+"""Follow files as people save them."""
+
+import gzip
+import io
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from feedloom.schemas.errors import InvalidInput
+from feedloom.schemas.times import NO_TIME
+from feedloom.streams.imports.cells import DateOrder, TimeReader
+from feedloom.streams.imports.follow_file import FileOptions, FollowFile
+
+MOMENT = datetime(2024, 2, 1, 9, 30, tzinfo=UTC)
+
+
+def read(content, **options):
+    reports = []
+    raw = content if isinstance(content, bytes) else content.encode()
+    return list(FollowFile(io.BytesIO(raw), FileOptions(**options), reports.append)), reports
+
+
+def pairs(follows):
+    return [(follow.user, follow.target) for follow in follows]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 2\n3 4",
+        "# a comment\r\n1\t2\r\n\r\n3\t4\r\n",
+        "  1   2  0.5\n3 4 7\n",
+        "1 2\r3 4\r",
+        "1,2\n3,4\n",
+        "follower followee\n1 2\n3 4\n",
+        "user,target\n1,2\n3,4\n",
+        "\ufeffFollower ID; Followee ID\r\n1; 2\r\n;\r\n3 ;4\r\n",
+        'Export of follows, 2024\n\n"TARGET"\t"USER"\n"2"\t"1"\n"4"\t"3"\n',
+        "sep=;\nfollower_id;followed_id;\n1;2;\n3;4;\n",
+        gzip.compress(b"1 2\n3 4\n"),
+    ],
+)
+def test_each_form_gives_the_same_follows(content):
+    follows, reports = read(content)
+    assert (pairs(follows), reports) == ([("1", "2"), ("3", "4")], [])
+    assert {follow.at for follow in follows} == {NO_TIME}
+
+
+def test_ids_are_kept_exactly():
+    follows, _ = read('user,target\n007,"a, b"\n#tag,민준\nAnn,ann\n')
+    assert pairs(follows) == [("007", "a, b"), ("#tag", "민준"), ("Ann", "ann")]
+
+
+def test_options_are_read_and_other_columns_named():
+    [follow], reports = read('user,target,Close Friend,reposts,note\na,b,TRUE,f,"two\nlines"\n')
+    assert (follow.close_friend, follow.reposts, reports) == (True, False, ["Ignoring the columns 'note'"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "times"),
+    [
+        ("2024-02-01T09:30:00Z", TimeReader()),
+        ("2024-02-01 10:30:00+01", TimeReader()),
+        ("1706779800", TimeReader()),
+        ("1706779800000", TimeReader()),
+        ("1 Feb 2024 09:30 UTC", TimeReader()),
+        ("2024/02/01 10:30", TimeReader(ZoneInfo("Europe/Paris"), DateOrder.DAY_FIRST)),
+        ("01.02.2024 09:30", TimeReader(UTC, DateOrder.DAY_FIRST)),
+        ("2/1/24 9:30 AM", TimeReader(UTC, DateOrder.MONTH_FIRST)),
+    ],
+)
+def test_each_spelling_gives_the_same_time(cell, times):
+    [follow], _ = read(f"user,target,created_at\na,b,{cell}\n", times=times)
+    assert follow.at == MOMENT
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (b"a,b,2024-02-01 09:30", "--timezone"),
+        (b"a,b,01/02/2024 09:30Z", "--date-order"),
+        (b"a,b,March 2024", "lacks"),
+        (b"a,b,45323.4", "not a Unix time"),
+        (b"a,b,2024-02-01 09:30 XYZ", "not a time"),
+        (b"a,b,2999-01-01T00:00:00Z", "ahead"),
+        (b"1.2E+18,b,", "rounded"),
+        (b"a,NULL,", "target: is empty"),
+        (b"a/x,b,", "user: an id cannot contain '/'"),
+        (b"a,\x1b[2J,", r"'\x1b'"),
+        (b"a,b,,d", "4 cells"),
+        (b"Zo\xeb,b,", "--encoding"),
+    ],
+)
+def test_a_bad_row_is_reported_and_the_rest_are_kept(row, cause):
+    follows, [report] = read(b"user,target,at\n\n" + row + b"\nc,d,\n")
+    assert pairs(follows) == [("c", "d")]
+    assert report.startswith("line 3: ")
+    assert cause in report
+
+
+def test_an_open_quote_says_which_lines_it_swallowed():
+    follows, [_, report] = read('user,target,note\na,b,"open\nc,d,\ne,f,\n')
+    assert follows == []
+    assert "line 2: " in report
+    assert "up to 4" in report
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("left right\n1 2\n", "line 1: 'left right' may be a header"),
+        ("Our follow graph\nann bob\n", "may be a header or a title"),
+        ("who,whom\nann,bob\n", "--no-header"),
+        ("user_id,follower_id,target\n1,2,3\n", "mean the same"),
+        ("1 2\n".encode("utf-16"), "--encoding utf-16"),
+        (gzip.compress(b"1 2\n" * 9_999)[:-9], "cut or damaged"),
+        ("1 " + "2" * 2**20, "line 1: over the limit"),
+    ],
+    ids=range(7),
+)
+def test_a_doubtful_file_is_refused(content, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read(content)
+
+
+def test_the_options_settle_a_doubtful_file():
+    assert pairs(read("ann,bob\n", no_header=True)[0]) == [("ann", "bob")]
+    assert pairs(read("Zoë bob\n".encode("utf-16"), encoding="utf-16")[0]) == [("Zoë", "bob")]
