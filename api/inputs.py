@@ -6,8 +6,9 @@ from urllib.parse import unquote
 
 import msgspec
 from litestar import Request
+from litestar.di import NamedDependency
 from litestar.exceptions import HTTPException
-from litestar.params import Dependency, Parameter
+from litestar.params import PathParameter, QueryParameter, SkipValidation
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from feedloom.api.services import Services
@@ -19,12 +20,14 @@ from feedloom.schemas.requests import Body
 B = TypeVar("B", bound=Body)
 AnyRequest = Request[Any, Any, Any]
 
-Site = Annotated[Services, Dependency(skip_validation=True)]
-UserPath = Annotated[str, Parameter(description="The application's own id for a user, percent-encoded")]
-PostPath = Annotated[str, Parameter(description="A post id")]
-Limit = Annotated[int, Parameter(ge=1, le=100, description="Items a page")]
-CursorQuery = Annotated[str | None, Parameter(description="The `next_cursor` of the page before")]
-ViewerQuery = Annotated[str | None, Parameter(description="Who is looking. With none, only public posts are served")]
+Site = NamedDependency[SkipValidation[Services]]
+UserPath = Annotated[str, PathParameter(description="The application's own id for a user, percent-encoded")]
+PostPath = Annotated[str, PathParameter(description="A post id")]
+Limit = Annotated[int, QueryParameter(ge=1, le=100, description="Items a page")]
+CursorQuery = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before")]
+ViewerQuery = Annotated[
+    str | None, QueryParameter(description="Who is looking. With none, only public posts are served")
+]
 
 _MOST_IDS = 100
 

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from litestar import delete, get, patch, post
-from litestar.params import Parameter
+from litestar.params import QueryParameter
 
 from feedloom.api.inputs import (
     AnyRequest,
@@ -53,7 +53,9 @@ async def get_post(site: Site, id: PostPath, viewer: ViewerQuery = None) -> Post
 
 @get("/v1/posts", summary="Get the visible posts among some ids")
 async def get_posts(
-    site: Site, ids: Annotated[str, Parameter(description="Up to 100, comma-separated")], viewer: ViewerQuery = None
+    site: Site,
+    ids: Annotated[str, QueryParameter(description="Up to 100, comma-separated")],
+    viewer: ViewerQuery = None,
 ) -> Posts:
     return Posts(await site.reader.posts(query_ids(ids), query_viewer(viewer)))
 

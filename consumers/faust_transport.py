@@ -30,7 +30,7 @@ class _Consumer(driver.Consumer):
             while not (self.should_stop or fetcher.should_stop):
                 # A short wait, because a partition whose buffer has room again is left out of the poll under way.
                 if messages := [message async for _, message in self.getmany(_FETCH_WAIT_MS / 1000)]:
-                    await self.wait_first(self._hand_to_agents(messages), self.suspend_flow)
+                    await self.wait_first(self._hand_to_agents(messages), self.suspend_flow.wait())
                 await asyncio.sleep(0)
         except self.consumer_stopped_errors:
             if not self.app.should_stop:

@@ -28,7 +28,8 @@ class Running(subprocess.Popen):
 
     async def prints(self, pattern):
         output = await eventually(self.output, lambda text: re.search(pattern, text) or self.poll() is not None)
-        assert (found := re.search(pattern, output)), output
+        found = re.search(pattern, output)
+        assert found, output
         return found.group()
 
     async def url(self):
