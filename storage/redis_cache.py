@@ -113,7 +113,8 @@ class RedisCache:
 @asynccontextmanager
 async def connect_redis(url: str, prefix: str, generations: Generations, clock: Clock) -> AsyncIterator[RedisCache]:
     try:
-        pool = BlockingConnectionPool.from_url(url, max_connections=32)  # connections from a pool never retry
+        # Connections from a pool never retry. The client's own timeout can swallow a cancellation on Python 3.11.
+        pool = BlockingConnectionPool.from_url(url, max_connections=32, socket_timeout=None)
     except ValueError as error:
         raise SetupError(f"FEEDLOOM_REDIS: {error}") from None
     client = Redis.from_pool(pool)

@@ -1,5 +1,6 @@
 """What the cache promises, with Redis and without; then what Redis's faults must not break."""
 
+import asyncio
 import signal
 from contextlib import asynccontextmanager
 
@@ -153,3 +154,14 @@ async def test_redis_coming_back_with_old_data_is_not_believed(warm, stack, redi
 
     await eventually(state, "up".__eq__)
     assert await warm.read("a") == {"a": b"new"}
+
+
+async def test_a_cancelled_call_ends_whenever_the_cancellation_comes(process):
+    """A swallowed one would leave a process that never stops."""
+    for turns in range(30):
+        reading = asyncio.create_task(process.read("a"))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        if reading.cancel():
+            await asyncio.wait([reading])
+            assert reading.cancelled(), f"swallowed after {turns} turns"
