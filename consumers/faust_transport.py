@@ -19,6 +19,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._fetch_max_bytes = _FETCH_BYTES
         return consumer
 
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust logs an error for a partition that was merely idle for five minutes. `lag` shows a real stall."""
+
 
 class _Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
