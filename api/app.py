@@ -6,17 +6,19 @@ from litestar.openapi import OpenAPIConfig
 from litestar.types import ASGIApp
 
 from feedloom import __version__
-from feedloom.api import home_routes, post_routes, site_routes, user_routes
+from feedloom.api import home_routes, post_routes, relation_routes, site_routes, user_routes
 from feedloom.api.inputs import route_on_raw_path
 from feedloom.api.openapi import openapi_json
 from feedloom.api.problems import problem_response
 from feedloom.api.services import Services
 from feedloom.schemas.fields import REQUEST_BYTES
 
+_ROUTE_GROUPS = (home_routes, post_routes, user_routes, relation_routes, site_routes)
+
 
 def build_app(services: Services) -> ASGIApp:
     app = Litestar(
-        [*home_routes.ROUTES, *post_routes.ROUTES, *user_routes.ROUTES, *site_routes.ROUTES, openapi_json],
+        [*(route for group in _ROUTE_GROUPS for route in group.ROUTES), openapi_json],
         dependencies={"site": Provide(lambda: services, sync_to_thread=False)},
         exception_handlers={Exception: problem_response},
         request_max_body_size=REQUEST_BYTES,

@@ -8,13 +8,13 @@ import msgspec
 from litestar import Request
 from litestar.di import NamedDependency
 from litestar.exceptions import HTTPException
-from litestar.params import PathParameter, QueryParameter, SkipValidation
+from litestar.params import HeaderParameter, PathParameter, QueryParameter, SkipValidation
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from feedloom.api.services import Services
-from feedloom.schemas.errors import InvalidValue
+from feedloom.schemas.errors import InvalidValue, NotFound
 from feedloom.schemas.fields import decode_json
-from feedloom.schemas.ids import parse_post_id, parse_user_id
+from feedloom.schemas.ids import parse_post_name, parse_user_id
 from feedloom.schemas.requests import Body
 
 B = TypeVar("B", bound=Body)
@@ -22,11 +22,17 @@ AnyRequest = Request[Any, Any, Any]
 
 Site = NamedDependency[SkipValidation[Services]]
 UserPath = Annotated[str, PathParameter(description="The application's own id for a user, percent-encoded")]
-PostPath = Annotated[str, PathParameter(description="A post id")]
+PostPath = Annotated[str, PathParameter(description="A post id, or `key:` and a post's key")]
 Limit = Annotated[int, QueryParameter(ge=1, le=100, description="Items a page")]
 CursorQuery = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before")]
 ViewerQuery = Annotated[
     str | None, QueryParameter(description="Who is looking. With none, only public posts are served")
+]
+IdempotencyKey = Annotated[
+    str | None,
+    HeaderParameter(
+        name="Idempotency-Key", max_length=1_000, description="The same one gives this user the same post for 24 hours"
+    ),
 ]
 
 _MOST_IDS = 100
@@ -46,18 +52,25 @@ def path_user(segment: str, field: str = "user") -> str:
     return parse_user_id(_unquoted(segment, field), field)
 
 
-def path_post(segment: str) -> int:
-    return parse_post_id(_unquoted(segment, "id"), "id")
+async def path_post_if_known(site: Services, segment: str) -> int | None:
+    return (await site.names.resolve([parse_post_name(_unquoted(segment, "id"), "id")]))[0]
+
+
+async def path_post(site: Services, segment: str) -> int:
+    if post_id := await path_post_if_known(site, segment):
+        return post_id
+    raise NotFound("id: no post has this key")
 
 
 def query_viewer(viewer: str | None) -> str | None:
     return None if viewer is None else parse_user_id(viewer, "viewer")
 
 
-def query_ids(ids: str) -> list[int]:
+async def query_ids(site: Services, ids: str) -> list[int]:
     if ids.count(",") >= _MOST_IDS:
         raise InvalidValue(f"ids: at most {_MOST_IDS} at a time")
-    return [parse_post_id(post_id.strip(), "ids") for post_id in ids.split(",")] if ids else []
+    names = [parse_post_name(name.strip(), "ids") for name in ids.split(",")] if ids else []
+    return [post_id for post_id in await site.names.resolve(names) if post_id]
 
 
 async def read_bytes(request: AnyRequest) -> bytes:

@@ -7,9 +7,12 @@ from feedloom.schemas.views import Status
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.activation_requests import ActivationRequests
 from feedloom.streams.backlog import measure_backlog
+from feedloom.streams.committer import Committer
 from feedloom.streams.log import Log
-from feedloom.streams.writer import Writer
+from feedloom.streams.post_writer import PostWriter
+from feedloom.streams.user_writer import UserWriter
 from feedloom.timeline.people import People
+from feedloom.timeline.ranked_feed import RankedFeed
 from feedloom.timeline.reader import Reader
 
 
@@ -19,7 +22,11 @@ class Services:
         self.activations = ActivationRequests(log, settings.active_seconds, data.clock)
         self.reader = Reader(data, self.activations.request)
         self.people = People(data)
-        self.writer = Writer(log, data)
+        self.ranked_feed = RankedFeed(data, self.reader, settings)
+        self.names = data.names
+        self.committer = Committer(log, data)
+        self.post_writer = PostWriter(self.committer, data, self.reader.served)
+        self.user_writer = UserWriter(self.committer, data)
 
     async def status(self) -> Status:
         await self.activations.settle()
@@ -33,6 +40,7 @@ class Services:
             dead_letters=backlog.dead_letters,
             celebrity_threshold=self._settings.celebrity_threshold,
             cache=self._data.cache.state,
+            ranker_failures=self.ranked_feed.ranker_failures,
             version=__version__,
         )
 

@@ -15,7 +15,7 @@ from feedloom.schemas.views import Accepted, Health, Status
     opt={"body": str},
 )
 async def publish_events(site: Site, request: AnyRequest) -> Accepted:
-    return Accepted(await site.writer.publish_lines(await read_bytes(request)))
+    return Accepted(await site.committer.publish_lines(await read_bytes(request)))
 
 
 @get("/v1/status", summary="Report the lag and the main settings")

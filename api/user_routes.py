@@ -1,38 +1,38 @@
-"""Profiles and follows."""
+"""Profiles, suspension and erasure."""
 
-from litestar import delete, get, put
+from litestar import delete, get, patch, put
 
-from feedloom.api.inputs import AnyRequest, CursorQuery, Limit, Site, UserPath, path_user, read_body
-from feedloom.schemas.requests import FollowOptions
-from feedloom.schemas.views import Followee, Follower, Page, Profile
+from feedloom.api.inputs import AnyRequest, Site, UserPath, path_user, read_body
+from feedloom.schemas.requests import ProfileChanges
+from feedloom.schemas.views import Profile
 
-_FOLLOW = "/v1/users/{user:str}/following/{target:str}"
+_USER = "/v1/users/{user:str}"
 
 
-@get("/v1/users/{user:str}", summary="Get a profile with its counts")
+@get(_USER, summary="Get a profile with its counts")
 async def get_profile(site: Site, user: UserPath) -> Profile:
     return await site.people.profile(path_user(user))
 
 
-@put(_FOLLOW, status_code=204, summary="Follow a user", opt={"body": FollowOptions})
-async def follow(site: Site, request: AnyRequest, user: UserPath, target: UserPath) -> None:
-    options = await read_body(request, FollowOptions)
-    await site.writer.follow(path_user(user), path_user(target, "target"), **options.given())
+@patch(_USER, summary="Change a profile", opt={"body": ProfileChanges})
+async def update_profile(site: Site, request: AnyRequest, user: UserPath) -> Profile:
+    await site.user_writer.update(path_user(user), (await read_body(request, ProfileChanges)).given())
+    return await site.people.profile(path_user(user))
 
 
-@delete(_FOLLOW, summary="Unfollow a user")
-async def unfollow(site: Site, user: UserPath, target: UserPath) -> None:
-    await site.writer.unfollow(path_user(user), path_user(target, "target"))
+@delete(_USER, summary="Delete a user and erase their data, for good")
+async def delete_user(site: Site, user: UserPath) -> None:
+    await site.user_writer.delete(path_user(user))
 
 
-@get("/v1/users/{user:str}/following", summary="List whom a user follows")
-async def list_following(site: Site, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None) -> Page[Followee]:
-    return await site.people.following(path_user(user), limit, cursor)
+@put(f"{_USER}/suspended", status_code=204, summary="Suspend a user, which hides all their posts")
+async def suspend(site: Site, user: UserPath) -> None:
+    await site.user_writer.set_suspended(path_user(user), suspended=True)
 
 
-@get("/v1/users/{user:str}/followers", summary="List a user's followers")
-async def list_followers(site: Site, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None) -> Page[Follower]:
-    return await site.people.followers(path_user(user), limit, cursor)
+@delete(f"{_USER}/suspended", summary="End a suspension")
+async def unsuspend(site: Site, user: UserPath) -> None:
+    await site.user_writer.set_suspended(path_user(user), suspended=False)
 
 
-ROUTES = (get_profile, follow, unfollow, list_following, list_followers)
+ROUTES = (get_profile, update_profile, delete_user, suspend, unsuspend)

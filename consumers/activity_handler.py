@@ -33,7 +33,7 @@ class ActivityHandler:
         now = data.clock()
         until = now + lease_seconds * SECOND
         claims = {a: claim for a, claim in (await data.coverage.claims(reader)).items() if claim.holds(era, now)}
-        authors = needing_claims(await data.follows.followees(reader), claims, era, lease_seconds, now)
+        authors = needing_claims(await data.relations.followees(reader), claims, era, lease_seconds, now)
         if not authors:
             return
         pushed = [author for author, size in (await data.followers.sizes(authors)).items() if size < self._threshold]

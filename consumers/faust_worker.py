@@ -150,7 +150,7 @@ class FaustWorker:
         async def agent(stream: Any) -> None:
             await self._consume(topic, stream)
 
-        source = app.topic(topic.within(self._settings.namespace), key_serializer="raw", value_serializer="raw")
+        source = app.topic(self._settings.topic_name(topic), key_serializer="raw", value_serializer="raw")
         app.agent(source, name=f"feedloom.{topic}")(agent)
 
 

@@ -10,8 +10,9 @@ from feedloom.consumers.dead_letters import dead_letter
 from feedloom.consumers.handler import Handler, Outcome, Remainder
 from feedloom.consumers.ledger import Acknowledge, Ledger, Ticket
 from feedloom.schemas.errors import InvalidInput, InvalidValue
-from feedloom.schemas.events import Event
-from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
+from feedloom.schemas.events import Event, decode_step
+from feedloom.schemas.settings import Settings
+from feedloom.schemas.topics import Topic
 from feedloom.storage.progress import Progress
 from feedloom.streams.admission import admit
 from feedloom.streams.log import Log, Record
@@ -21,7 +22,6 @@ logger = logging.getLogger(__name__)
 
 _BATCHES_AT_ONCE = 3
 _OPEN_RECORDS = 20_000  # how far a topic may run on while one long fan-out holds back its partition's offset
-_UNHANDLED_BATCH_SIZE = 64
 _IDLE_TURNS = 3
 
 
@@ -31,10 +31,10 @@ class _Job(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, handlers: Mapping[Topic, Handler], log: Log, progress: Progress, namespace: str) -> None:
+    def __init__(self, handlers: Mapping[Topic, Handler], log: Log, progress: Progress, settings: Settings) -> None:
         self._lanes = {
-            topic: _Lane(topic, handlers.get(topic), log, Ledger(progress, _OPEN_RECORDS), namespace)
-            for topic in CONSUMED_TOPICS
+            topic: _Lane(topic, handler, log, Ledger(progress, _OPEN_RECORDS), settings)
+            for topic, handler in handlers.items()
         }
 
     async def run(self) -> None:
@@ -59,10 +59,10 @@ class Pipeline:
 
 
 class _Lane:
-    def __init__(self, topic: Topic, handler: Handler | None, log: Log, ledger: Ledger, namespace: str) -> None:
+    def __init__(self, topic: Topic, handler: Handler, log: Log, ledger: Ledger, settings: Settings) -> None:
         self.ledger = ledger
-        self._topic, self._handler, self._log, self._namespace = topic, handler, log, namespace
-        self._batch_size = handler.batch_size if handler else _UNHANDLED_BATCH_SIZE
+        self._topic, self._handler, self._log, self._settings = topic, handler, log, settings
+        self._batch_size = handler.batch_size
         self._waiting: asyncio.Queue[_Job] = asyncio.Queue(2 * self._batch_size)
         self._gathering = asyncio.Lock()
         self._released = asyncio.Event()
@@ -118,11 +118,12 @@ class _Lane:
             except InvalidInput as error:
                 refused.append((job.record, str(error)))
 
-        handler = self._handler
-        outcome = await until_available(partial(handler.handle, events)) if handler and events else Outcome()
+        outcome = await until_available(partial(self._handler.handle, events)) if events else Outcome()
         refused += [(admitted[index].record, reason) for index, reason in outcome.refused.items()]
         if refused:
-            letters = [dead_letter(record, self._namespace, reason) for record, reason in refused]
+            letters = [
+                dead_letter(record, self._settings.topic_name(self._topic), reason) for record, reason in refused
+            ]
             await until_available(partial(self._log.publish, letters))
             logger.warning(
                 "Sent %d from %s to the dead letters; the first: %r", len(refused), self._topic, refused[0][1]
@@ -143,7 +144,9 @@ class _Lane:
             self.ledger.finish(ticket)
 
     def _admit(self, record: Record) -> Event:
+        if self._topic is Topic.WORK:
+            return decode_step(record.value or b"")
         event = admit(record.value, record.appended_micros)
         if event.topic is not self._topic:
-            raise InvalidValue(f"type: {event.type} belongs in the topic {event.topic.within(self._namespace)}")
+            raise InvalidValue(f"type: {event.type} belongs in the topic {self._settings.topic_name(event.topic)}")
         return event

@@ -1,11 +1,13 @@
-"""The `posts` topic: store each post, then fan it out."""
+"""The `posts` topic: store each post, count it under what it answers or reposts, then fan it out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from feedloom.consumers.fan_out import FanOut, LongFanOut
 from feedloom.consumers.handler import Outcome, Remainder
-from feedloom.schemas.events import PostCreated, PostEvent
+from feedloom.schemas.events import PostCreated, PostDeleted, PostEvent
+from feedloom.storage.concurrency import together
+from feedloom.storage.entries import Entry
 from feedloom.storage.repositories import Repositories
 
 
@@ -17,14 +19,31 @@ class PostHandler:
 
     async def handle(self, events: Sequence[PostEvent]) -> Outcome:
         # The outbox comes before the leases: an activation that the fan-out misses will then find the post there.
-        outcome = Outcome(await self._data.posts.apply(events))
+        refused = await self._data.posts.apply(events)
+        accepted = {index: event for index, event in enumerate(events) if index not in refused}
+        _, remainders = await together(self._settle(accepted.values()), self._deliver(accepted))
+        return Outcome(refused, remainders or [])
+
+    async def erase(self, posts: Collection[Entry]) -> None:
+        await self._data.posts.erase(posts)
+        await self._count({post.post_id for post in posts})
+
+    async def _settle(self, events: Collection[PostEvent]) -> None:
+        if gone := await self._data.users.deleted_among({event.author for event in events}):
+            await self.erase({Entry(event.post_id, event.author) for event in events if event.author in gone})
+        await self._count({event.post_id for event in events if isinstance(event, PostCreated | PostDeleted)})
+
+    async def _count(self, ids: Collection[int]) -> None:
+        if links := await self._data.posts.links(ids):
+            await together(self._data.reactions.apply_links(links), self._data.post_counts.apply_links(links))
+
+    async def _deliver(self, events: dict[int, PostEvent]) -> list[Remainder]:
         indexes: dict[str, list[int]] = defaultdict(list)
-        for index, event in enumerate(events):
-            if isinstance(event, PostCreated) and index not in outcome.refused:
+        for index, event in events.items():
+            if isinstance(event, PostCreated):
                 indexes[event.author].append(index)
         posts = {author: [events[index].post_id for index in created] for author, created in indexes.items()}
-        for author in await self._fan_out.begin(posts):
-            outcome.remainders.append(
-                Remainder(indexes[author], LongFanOut(self._fan_out, author, posts[author]).finish)
-            )
-        return outcome
+        return [
+            Remainder(indexes[author], LongFanOut(self._fan_out, author, posts[author]).finish)
+            for author in await self._fan_out.begin(posts)
+        ]

@@ -17,6 +17,9 @@ class Bounds:
     """Hidden entries after which a page may come back short."""
     stale_inbox_entries: int = 1_000
     """Inbox entries by unfollowed authors after which a read ignores the inbox."""
+    remembered_originals: int = 50
+    """Originals whose repost was shown, that a cursor keeps from showing again."""
+    erased_per_step: int = 1_000
     members_per_write: int = 100
     first_shard_rows: int = 50_000
     """Part of the stored format, like `overflow_shards`: another value would count members twice."""

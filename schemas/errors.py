@@ -21,6 +21,10 @@ class NotFound(FeedloomError):
     """The thing does not exist, or is not served to this viewer."""
 
 
+class Conflict(FeedloomError):
+    """The name is taken for good."""
+
+
 class Unavailable(FeedloomError):
     """A server did not answer. A write that raises this may still have happened."""
 

@@ -1,9 +1,9 @@
 """Every event, typed. Decoding one checks all its limits; building one checks its ids and `extra`."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.fields import (
@@ -19,7 +19,7 @@ from feedloom.schemas.fields import (
     check_extra,
     decode_json,
 )
-from feedloom.schemas.ids import created_micros, parse_post_id, parse_user_id
+from feedloom.schemas.ids import MAX_POST_ID, created_micros, parse_post_id, parse_user_id
 from feedloom.schemas.times import NO_TIME, SECOND, to_micros
 from feedloom.schemas.topics import Topic
 
@@ -201,6 +201,19 @@ class UserActive(UserEvent, tag="user.active"):
     topic = Topic.ACTIVITY
 
 
+ErasureStage = Literal["posts", "edits", "likes", "relations", "followers"]
+
+
+class ErasureStep(UserEvent, kw_only=True, tag="erasure.step"):
+    """Only workers publish it, so it is not in `AnyEvent`."""
+
+    topic = Topic.WORK
+
+    stage: ErasureStage = "posts"
+    after_number: Annotated[int, Meta(ge=0, le=MAX_POST_ID)] = 0
+    after_text: Name = ""
+
+
 AnyEvent = (
     (PostCreated | PostEdited | PostDeleted | PostHidden | PostUnhidden)
     | (FollowAdded | FollowRemoved | BlockAdded | BlockRemoved | MuteAdded | MuteRemoved)
@@ -208,6 +221,7 @@ AnyEvent = (
     | (UserUpdated | UserDeleted | UserSuspended | UserUnsuspended | UserActive)
 )
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(AnyEvent)
+_STEP_DECODER = msgspec.json.Decoder(ErasureStep)
 _EARLIEST_MICROS = to_micros(NO_TIME)
 
 
@@ -226,6 +240,10 @@ def decode_event(raw: bytes, received_micros: int) -> Event:
     if isinstance(event, PostCreated) and event.edited_at:
         check_time(to_micros(event.edited_at), "edited_at", received_micros)
     return event
+
+
+def decode_step(raw: bytes) -> ErasureStep:
+    return decode_json(_STEP_DECODER, raw)
 
 
 def check_time(micros: int, field: str, now_micros: int) -> None:

@@ -11,6 +11,10 @@ NODE_BITS = 10
 SEQUENCE_BITS = 12
 LEASED_NODES = 512  # the upper half belongs to outside producers
 MAX_POST_ID = 2**63 - 1
+KEY_PREFIX = "key:"
+
+PostName = int | str
+"""A post's id, or its key."""
 
 _FORBIDDEN_IN_USER_ID = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _DECIMAL = re.compile("[0-9]{1,19}")
@@ -34,6 +38,12 @@ def parse_post_id(value: str | int, field: str) -> int:
     if not _DECIMAL.fullmatch(text) or not 0 < int(text) <= MAX_POST_ID:
         raise InvalidValue(f"{field}: a post id is a decimal number from 1 to {MAX_POST_ID}")
     return int(text)
+
+
+def parse_post_name(value: str | int, field: str) -> PostName:
+    if isinstance(value, str) and value.startswith(KEY_PREFIX):
+        return parse_user_id(value.removeprefix(KEY_PREFIX), field)
+    return parse_post_id(value, field)
 
 
 def snowflake(unix_ms: int, node: int, sequence: int) -> int:

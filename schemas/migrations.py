@@ -20,8 +20,8 @@ MIGRATIONS = (
         "facts, counts and inboxes",
         (
             *(tables.META, tables.PROGRESS, tables.NODES, tables.NAMES),
-            *(tables.POSTS, tables.USERS, tables.OUTBOX, tables.REPLIES),
-            *(tables.RELATIONS, tables.REACTIONS, tables.MEMBERS, tables.COUNTS),
+            *(tables.POSTS, tables.USERS, tables.OUTBOX, tables.REPLIES, tables.STRAY_EDITS),
+            *(tables.RELATIONS, tables.REACTIONS, tables.OWN_REPOSTS, tables.MEMBERS, tables.COUNTS),
             *(tables.ACTIVE_FOLLOWERS, tables.INBOX, tables.COVERAGE, tables.PULLED_AUTHORS),
         ),
     ),

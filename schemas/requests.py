@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from feedloom.schemas.fields import Extra, Id, Tags, Text, Visibility
+from feedloom.schemas.fields import Extra, Id, Interests, Name, Tags, Text, Url, Visibility
 
 
 class Body(Struct, forbid_unknown_fields=True):
@@ -34,3 +34,10 @@ class PostChanges(Body):
 class FollowOptions(Body):
     close_friend: bool = False
     reposts: bool = True
+
+
+class ProfileChanges(Body):
+    name: Name | UnsetType | None = UNSET
+    avatar_url: Url | UnsetType | None = UNSET
+    interests: Interests | UnsetType = UNSET
+    locked: bool | UnsetType = UNSET

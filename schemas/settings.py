@@ -9,12 +9,16 @@ from msgspec import Meta, Struct
 
 from feedloom.schemas.errors import SetupError
 from feedloom.schemas.fields import field_first
+from feedloom.schemas.topics import Topic
 
 ENV_PREFIX = "FEEDLOOM_"
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _NAMESPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _KEYSPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")  # Cassandra allows 48, and `_derived` takes 8
+
+
+_Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -30,6 +34,23 @@ class Settings(Struct, frozen=True, kw_only=True):
     partitions: Annotated[int, Meta(ge=1, le=1_000)] = 8
     replication: Annotated[int, Meta(ge=1)] | None = None
     cassandra_keys_per_statement: Annotated[int, Meta(ge=1, le=1_000)] = 100
+
+    ranker: str = ""
+    ranker_seconds: Annotated[float, Meta(gt=0, le=60)] = 1.0
+    rank_candidates: Annotated[int, Meta(ge=1, le=200)] = 100
+    rank_decay: Annotated[float, Meta(ge=0, le=10)] = 1.5
+    rank_engagement_weight: _Weight = 0.4
+    rank_relationship_weight: _Weight = 0.3
+    rank_interest_weight: _Weight = 0.3
+    rank_like: _Weight = 1.0
+    rank_reply: _Weight = 3.0
+    rank_repost: _Weight = 5.0
+    rank_close_friend: _Weight = 5.0
+    rank_frequent: _Weight = 3.0
+    rank_other: _Weight = 1.0
+    rank_frequent_times: Annotated[int, Meta(ge=1)] = 3
+    rank_frequent_days: Annotated[int, Meta(ge=0, le=36_500)] = 30
+    rank_recent_reactions: Annotated[int, Meta(ge=0, le=5_000)] = 1_000
 
     def __post_init__(self) -> None:
         if bool(self.kafka) != bool(self.cassandra):
@@ -73,6 +94,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def keyspace_name(self) -> str:
         return self.keyspace or self.namespace
+
+    def topic_name(self, topic: Topic) -> str:
+        return f"{self.keyspace_name if topic is Topic.WORK else self.namespace}.{topic}"
 
 
 def parse_addresses(text: str, variable: str) -> list[tuple[str, int]]:

@@ -35,8 +35,11 @@ POSTS = Table("posts", "post", int, "field", str)
 USERS = Table("users", "user", str, "field", str)
 OUTBOX = Table("outbox", "author", str, "post", int)
 REPLIES = Table("replies", "parent", int, "post", int)
+STRAY_EDITS = Table("stray_edits", "author", str, "post", int)
+"""Edits that came with no create by their author, so that erasure finds their text too."""
 RELATIONS = Table("relations", "user", str, "relation", str)
 REACTIONS = Table("reactions", "user", str, "reaction", str)
+OWN_REPOSTS = Table("own_reposts", "user_and_original", str, "repost", int)
 MEMBERS = Table("members", "shard", str, "member", str, conditional=True)
 COUNTS = Table("counts", "subject", str, "shard", str)
 

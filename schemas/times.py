@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 Clock = Callable[[], int]
 
 SECOND = 1_000_000
+HOUR = 3_600 * SECOND
+DAY = 24 * HOUR
 NO_TIME = datetime(1, 1, 1, tzinfo=UTC)
 """The time of an imported row that has none, so that it loses to every live event."""
 

@@ -1,4 +1,4 @@
-"""The topics. In Kafka each name is prefixed with the namespace."""
+"""The topics. `Settings.topic_name` gives their names in Kafka."""
 
 from enum import StrEnum
 
@@ -9,10 +9,9 @@ class Topic(StrEnum):
     REACTIONS = "reactions"
     USERS = "users"
     ACTIVITY = "activity"
+    WORK = "work"
+    """What the workers of one keyspace leave for each other."""
     DEAD_LETTERS = "dead-letters"
-
-    def within(self, namespace: str) -> str:
-        return f"{namespace}.{self}"
 
 
 CONSUMED_TOPICS: tuple[Topic, ...] = tuple(topic for topic in Topic if topic is not Topic.DEAD_LETTERS)

@@ -9,7 +9,19 @@ from feedloom.schemas.fields import Extra, Visibility
 
 T = TypeVar("T")
 
-Reason = Literal["own", "following", "unknown_post", "deleted", "not_following", "private"]
+Hindrance = Literal[
+    "unknown_post",
+    "deleted",
+    "moderated",
+    "not_following",
+    "private",
+    "blocked",
+    "muted",
+    "reply_to_stranger",
+    "reposts_off",
+    "original_hidden",
+]
+Reason = Literal["own", "following", Hindrance]
 
 
 class Author(Struct):
@@ -40,11 +52,23 @@ class Post(Struct, kw_only=True):
     edited_at: datetime | None
     reply_to: str | None = None
     reply_to_author: str | None = None
-    quote_of: PostReference | None = None
-    repost_of: PostReference | None = None
+    quote_of: "Post | PostReference | None" = None
+    repost_of: "Post | PostReference | None" = None
     counts: PostCounts = field(default_factory=PostCounts)
     liked: bool = False
     reposted: str | None = None
+
+
+class Rank(Struct):
+    score: float
+    recency: float
+    engagement: float
+    relationship: float
+    interest: float
+
+
+class RankedPost(Post, kw_only=True):
+    rank: Rank
 
 
 class Posts(Struct):
@@ -56,14 +80,13 @@ class Page(Struct, Generic[T]):
     next_cursor: str | None
 
 
-class Followee(Struct):
+class ListedUser(Struct):
     id: str
+
+
+class Followee(ListedUser):
     close_friend: bool
     reposts: bool
-
-
-class Follower(Struct):
-    id: str
 
 
 class ProfileCounts(Struct):
@@ -98,6 +121,7 @@ class Status(Struct):
     dead_letters: int
     celebrity_threshold: int
     cache: Literal["none", "up", "down"]
+    ranker_failures: int
     version: str
 
 

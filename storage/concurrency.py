@@ -1,8 +1,8 @@
 """Running many calls at once, within a bound."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import aclosing, asynccontextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -14,6 +14,23 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk
+
+
+async def async_chunks(items: AsyncGenerator[T, None], size: int) -> AsyncGenerator[list[T], None]:
+    chunk = []
+    async with aclosing(items):
+        async for item in items:
+            chunk.append(item)
+            if len(chunk) == size:
+                yield chunk
+                chunk = []
+    if chunk:
+        yield chunk
+
+
+async def first(count: int, items: AsyncGenerator[T, None]) -> list[T]:
+    async with aclosing(async_chunks(items, count)) as parts:
+        return await anext(parts, [])
 
 
 async def together(*calls: Awaitable[R]) -> list[R]:

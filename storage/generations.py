@@ -8,7 +8,7 @@ from typing import NamedTuple
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.tables import META
 from feedloom.schemas.times import SECOND, Clock
-from feedloom.storage.store import Store, Write
+from feedloom.storage.store import Store, Write, stamp_of
 
 POLL_SECONDS = 0.25
 TRUST_MICROS = SECOND // 2
@@ -68,6 +68,5 @@ class Generations:
 
     async def _replace(self, name: str, value: str) -> None:
         # Outbidding the stored stamp lets a process with a slow clock win too.
-        stored = (await self._store.get(META, [_SCOPE], [name])).get(_SCOPE)
-        stamp = max(self._clock(), stored[0].stamp + 1 if stored else 0)
+        stamp = max(self._clock(), (await stamp_of(self._store, META, _SCOPE, name) or 0) + 1)
         await self._store.write(META, [Write([_SCOPE], name, value.encode(), stamp)])

@@ -7,8 +7,8 @@ A shard's members and its header change together, by compare-and-set on the head
 import asyncio
 import struct
 import zlib
-from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import AsyncGenerator, Collection, Iterable, Mapping
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -22,6 +22,13 @@ _HEADER = struct.Struct(">qqq")  # version, live members, rows
 _MEMBERSHIP = struct.Struct(">q?")
 _SUBJECTS_AT_ONCE = 32
 _SHARDS_AT_ONCE = 16
+
+
+class Change(NamedTuple):
+    subject: str
+    member: str
+    stamp: int
+    removed: bool
 
 
 class Membership(NamedTuple):
@@ -45,7 +52,12 @@ class Members:
         self._store, self._bounds, self._kind, self._name = store, bounds, subject_kind, name
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def apply(self, changes_by_subject: Mapping[str, Changes]) -> None:
+    async def apply(self, changes: Iterable[Change]) -> None:
+        changes_by_subject: dict[str, dict[str, Membership]] = defaultdict(dict)
+        for subject, member, stamp, removed in changes:
+            membership, members = Membership(stamp, removed), changes_by_subject[subject]
+            members[member] = max(membership, members.get(member, membership))
+
         # One bulk read spares each new subject, as in an import, a read of its own.
         first_shards = {self._shard_key(subject, 0) for subject in changes_by_subject}
         batch = _Batch(first_shards - (await self._store.get(MEMBERS, first_shards, [_HEADER_POSITION])).keys(), {})
@@ -64,7 +76,7 @@ class Members:
 
     async def walk(
         self, subject: str, page: int, after: tuple[int, str] = (0, "")
-    ) -> AsyncIterator[tuple[tuple[int, str], bool]]:
+    ) -> AsyncGenerator[tuple[tuple[int, str], bool], None]:
         """Each (shard, member) in order, and whether it is still a member."""
         for shard, size in sorted((await self._shard_sizes([subject]))[subject].items()):
             if size and shard >= after[0]:
@@ -113,11 +125,11 @@ class Members:
                 newer[_HEADER_POSITION] = _HEADER.pack(version, live, rows)
                 if not await self._store.compare_and_set(MEMBERS, key, _HEADER_POSITION, header, newer):
                     continue
-            batch.sizes[key] = Write([self._count_key(subject)], f"{self._name}/{shard}", b"%d" % live, version)
+            batch.sizes[key] = Write([_count_key(self._kind, subject)], f"{self._name}/{shard}", b"%d" % live, version)
             return overflow
 
     async def _shard_sizes(self, subjects: Collection[str]) -> dict[str, dict[int, int]]:
-        keys = {subject: self._count_key(subject) for subject in subjects}
+        keys = {subject: _count_key(self._kind, subject) for subject in subjects}
         shards = 1 + self._bounds.overflow_shards
         found = await self._store.slice(COUNTS, keys.values(), shards, f"{self._name}/", f"{self._name}0")
         return {
@@ -125,11 +137,22 @@ class Members:
             for subject, key in keys.items()
         }
 
-    def _count_key(self, subject: str) -> str:
-        return f"{self._kind}/{subject}"
-
     def _shard_key(self, subject: str, shard: int) -> str:
         return f"{self._kind}/{subject}/{self._name}/{shard}"
+
+
+async def all_sizes(store: Store, subject_kind: str, subjects: Collection[str]) -> dict[str, Counter[str]]:
+    """The sizes of each subject's sets, by name, in one read."""
+    keys = {_count_key(subject_kind, subject): subject for subject in subjects}
+    sizes: dict[str, Counter[str]] = {subject: Counter() for subject in subjects}
+    for key, cells in (await store.get(COUNTS, keys)).items():
+        for cell in cells:
+            sizes[keys[key]][cell.position.partition("/")[0]] += int(cell.value)
+    return sizes
+
+
+def _count_key(subject_kind: str, subject: str) -> str:
+    return f"{subject_kind}/{subject}"
 
 
 def _membership(value: bytes) -> Membership:

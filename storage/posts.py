@@ -1,117 +1,96 @@
-"""Posts as registers, under the author that each event names: a stranger's edit or delete is never read."""
+"""Writing and loading posts."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
 
-import msgspec
-from msgspec import UNSET, Struct
-
-from feedloom.schemas.events import PostCreated, PostDeleted, PostEdited, PostEvent
-from feedloom.schemas.fields import Extra, Visibility
-from feedloom.schemas.tables import OUTBOX, POSTS
-from feedloom.schemas.times import to_micros
-from feedloom.storage.cache import Cache
+from feedloom.schemas.events import PostCreated, PostEdited, PostEvent
+from feedloom.schemas.tables import OUTBOX, POSTS, REPLIES, STRAY_EDITS, Table
+from feedloom.storage.cache import Cache, CachedRecords
 from feedloom.storage.concurrency import together
-from feedloom.storage.registers import FINAL, REMOVED, encode_register, is_removed, payload
-from feedloom.storage.store import Cell, Store, Write
-
-_EDITABLE = ("text", "visibility", "tags", "extra")
-
-
-class StoredPost(Struct, omit_defaults=True):
-    id: int
-    author: str
-    deleted: bool = False
-    text: str = ""
-    visibility: Visibility = "public"
-    tags: list[str] = []
-    extra: Extra = {}
-    edited_micros: int | None = None
-
-
-_CACHED_POST = msgspec.json.Decoder(StoredPost)
+from feedloom.storage.entries import Entry
+from feedloom.storage.names import Names, key_name
+from feedloom.storage.post_cells import Link, StoredPost, assemble, erasure_of, links_of, writes_of
+from feedloom.storage.store import Store, Write, stamp_of, walk
 
 
 class Posts:
-    def __init__(self, store: Store, cache: Cache) -> None:
-        self._store, self._cache = store, cache
+    def __init__(self, store: Store, cache: Cache, names: Names) -> None:
+        self._store, self._names = store, names
+        self._cached = CachedRecords(cache, "post", StoredPost, self.load_uncached)
 
     async def apply(self, events: Sequence[PostEvent]) -> dict[int, str]:
         """Returns, by index, why each refused event was refused."""
-        refused = await self._refuse_taken_ids(events)
+        stored = await self.load_uncached({e.post_id for e in events if isinstance(e, PostCreated | PostEdited)})
+        creates = {index: event for index, event in enumerate(events) if isinstance(event, PostCreated)}
+        refused = _refuse_taken_ids(creates, stored)
+        refused |= await self._claim_keys({i: e for i, e in creates.items() if i not in refused}, stored)
+
         accepted = [event for index, event in enumerate(events) if index not in refused]
         created = [event for event in accepted if isinstance(event, PostCreated)]
+        known = {(post.id, post.author) for post in stored.values()}
+        strays = [e for e in accepted if isinstance(e, PostEdited) and (e.post_id, e.author) not in known]
         await together(
-            self._store.write(POSTS, (write for event in accepted for write in _writes(event))),
-            self._store.write(OUTBOX, (Write([event.author], event.post_id, b"", 0) for event in created)),
+            self._store.write(POSTS, (write for event in accepted for write in writes_of(event))),
+            self._store.write(OUTBOX, _listed_by_author(created)),
+            self._store.write(STRAY_EDITS, _listed_by_author(strays)),
+            self._store.write(
+                REPLIES, (Write([int(e.reply_to)], e.post_id, e.author.encode(), 0) for e in created if e.reply_to)
+            ),
         )
-        await self._cache.invalidate({_cache_key(event.post_id) for event in accepted})
+        await self._cached.invalidate({event.post_id for event in accepted})
         return refused
+
+    async def erase(self, posts: Collection[Entry]) -> None:
+        await self._store.write(POSTS, (write for post in posts for write in erasure_of(post)))
+        await self._cached.invalidate({post.post_id for post in posts})
 
     async def load(self, ids: Collection[int]) -> dict[int, StoredPost]:
         """Deleted posts are included, without their content. Unknown ones are left out."""
-        id_by_key = {_cache_key(post_id): post_id for post_id in ids}
-
-        async def load_missing(keys: list[str]) -> dict[str, bytes]:
-            posts = await self.load_uncached([id_by_key[key] for key in keys])
-            return {_cache_key(post.id): msgspec.json.encode(post) for post in posts.values()}
-
-        found = await self._cache.read_through(id_by_key, load_missing)
-        return {id_by_key[key]: _CACHED_POST.decode(raw) for key, raw in found.items()}
+        return await self._cached.load(ids)
 
     async def load_uncached(self, ids: Collection[int]) -> dict[int, StoredPost]:
         found = await self._store.get(POSTS, ids)
-        return {post_id: post for post_id, cells in found.items() if (post := _assemble(post_id, cells))}
+        return {post_id: post for post_id, cells in found.items() if (post := assemble(post_id, cells))}
 
-    async def _refuse_taken_ids(self, events: Sequence[PostEvent]) -> dict[int, str]:
-        creates = {index: event for index, event in enumerate(events) if isinstance(event, PostCreated)}
-        stored = await self.load_uncached({event.post_id for event in creates.values()})
-        holders = {post.id: post.author for post in stored.values()}
-        return {
-            index: f"id: post {event.id} belongs to another author"
-            for index, event in creates.items()
-            if holders.setdefault(event.post_id, event.author) != event.author
-        }
+    async def links(self, ids: Collection[int]) -> list[Link]:
+        """Call it after writing: of a create and a deletion that race, at least one then sees both."""
+        found = await self._store.get(POSTS, ids)
+        return [link for post_id, cells in found.items() for link in links_of(post_id, cells)]
 
+    async def newest_replies(self, parent: int, count: int, before: int | None) -> list[Entry]:
+        cells = (await self._store.slice(REPLIES, [parent], count, before)).get(parent, [])
+        return [Entry(cell.position, cell.value.decode()) for cell in cells]
 
-def _cache_key(post_id: int) -> str:
-    return f"post:{post_id}"
+    async def moderation_stamp(self, post: StoredPost) -> int | None:
+        return await stamp_of(self._store, POSTS, post.id, f"{post.author}/standing")
 
+    async def walk_written(
+        self, table: Table[str, int], author: str, page: int, before: int | None
+    ) -> AsyncGenerator[Entry, None]:
+        """Between them, `OUTBOX` and `STRAY_EDITS` list every id under which the author's text is stored."""
+        async for cell in walk(self._store, table, author, page, before):
+            yield Entry(cell.position, author)
 
-def _writes(event: PostEvent) -> Iterator[Write[int, str]]:
-    stamp = event.stamp
-    if isinstance(event, PostCreated):
-        body = {field: getattr(event, field) for field in _EDITABLE}
-        if event.edited_at:
-            body["edited_micros"] = to_micros(event.edited_at)
-        # `links` holds what outlives a deletion. Its presence proves that this author created the post.
-        registers = {"links": encode_register({}), "body": encode_register(body)}
-    elif isinstance(event, PostEdited):
-        values = {field: getattr(event, field) for field in _EDITABLE}
-        registers = {field: encode_register(value) for field, value in values.items() if value is not UNSET}
-    elif isinstance(event, PostDeleted):
-        registers, stamp = dict.fromkeys(("body", *_EDITABLE), REMOVED), FINAL
-    else:
-        raise TypeError(f"no registers for {event.type}")
-    for field, register in registers.items():
-        yield Write([event.post_id], f"{event.author}/{field}", register, stamp)
+    async def _claim_keys(self, creates: Mapping[int, PostCreated], stored: Mapping[int, StoredPost]) -> dict[int, str]:
+        keys = {post.id: post.key for post in stored.values() if post.key}
+        refused, wanted = {}, {}
+        for index, event in creates.items():
+            if event.key and keys.setdefault(event.post_id, event.key) != event.key:
+                refused[index] = f"key: post {event.id} has another key, and a key never changes"
+            elif event.key:
+                wanted[index] = (key_name(event.key), Entry(event.post_id, event.author))
+        holders = await self._names.claim(dict(reversed(wanted.values())))  # the first in the batch wins
+        taken = [index for index, (name, post) in wanted.items() if holders[name] != post]
+        return refused | dict.fromkeys(taken, "key: it belongs to another post")
 
 
-def _assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
-    by_author: dict[str, dict[str, Cell[str]]] = {}
-    for cell in cells:
-        author, _, field = cell.position.partition("/")
-        by_author.setdefault(author, {})[field] = cell
-    creators = [author for author, fields in by_author.items() if "links" in fields and "body" in fields]
-    if not creators:
-        return None
-    author = min(creators)  # when two creates race for an id, every reader picks the same one
-    fields = by_author[author]
-    if any(is_removed(cell.value) for cell in fields.values() if cell.stamp == FINAL):
-        return StoredPost(post_id, author, deleted=True)
+def _refuse_taken_ids(creates: Mapping[int, PostCreated], stored: Mapping[int, StoredPost]) -> dict[int, str]:
+    holders = {post.id: post.author for post in stored.values()}
+    return {
+        index: f"id: post {event.id} belongs to another author"
+        for index, event in creates.items()
+        if holders.setdefault(event.post_id, event.author) != event.author
+    }
 
-    values: dict[str, Any] = msgspec.json.decode(payload(fields["body"].value))
-    if edits := {field: fields[field] for field in _EDITABLE if field in fields}:
-        values |= {field: msgspec.json.decode(payload(cell.value)) for field, cell in edits.items()}
-        values["edited_micros"] = max(cell.stamp for cell in edits.values())
-    return StoredPost(post_id, author, **values)
+
+def _listed_by_author(events: Iterable[PostEvent]) -> list[Write[str, int]]:
+    return [Write([event.author], event.post_id, b"", 0) for event in events]

@@ -8,11 +8,11 @@ FINAL = 2**62
 REMOVED = b"\x01"
 """A live value, since a tombstone is purged before the log forgets. It is the greater bytes, so it wins a tie."""
 
-_PRESENT = b"\x00"
+PRESENT = b"\x00"
 
 
 def encode_register(value: object) -> bytes:
-    return _PRESENT + msgspec.json.encode(value)
+    return PRESENT + msgspec.json.encode(value)
 
 
 def is_removed(register: bytes) -> bool:

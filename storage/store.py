@@ -1,6 +1,6 @@
 """The wide-column store that Cassandra and SQLite both provide."""
 
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, Protocol
 
 from feedloom.schemas.tables import K, P, Table
@@ -63,9 +63,14 @@ def slice_conditions(table: Table[Any, Any], after: object, until: object) -> di
     return {operator: end for operator, end in zip(operators, (after, until), strict=True) if end is not None}
 
 
+async def stamp_of(store: Store, table: Table[K, P], key: K, position: P) -> int | None:
+    cells = (await store.get(table, [key], [position])).get(key)
+    return cells[0].stamp if cells else None
+
+
 async def walk(
     store: Store, table: Table[K, P], key: K, page: int, after: P | None = None, until: P | None = None
-) -> AsyncIterator[Cell[P]]:
+) -> AsyncGenerator[Cell[P], None]:
     """The cells of one partition of any size, read `page` at a time."""
     while True:
         cells = (await store.slice(table, [key], page, after, until)).get(key, [])

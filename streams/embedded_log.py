@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from feedloom.schemas.times import SECOND, Clock, system_clock
+from feedloom.schemas.times import DAY, Clock, system_clock
 from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.storage.sqlite_file import Connection, SqliteFile
 from feedloom.streams.log import Extent, Headers, Message, Record, Stretch
@@ -61,7 +61,7 @@ class EmbeddedLog:
         """Forgets some records past their retention, never an event still to be applied. Returns how many."""
         if self._retention_days < 0:
             return 0
-        cutoff = self._clock() - self._retention_days * 86_400 * SECOND
+        cutoff = self._clock() - self._retention_days * DAY
         ranges = [
             (topic, min(start + _TRIMMED_PER_CALL, end if topic is Topic.DEAD_LETTERS else applied.get((topic, 0), 0)))
             for (topic, _), (start, end) in (await self.extents()).items()

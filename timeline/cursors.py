@@ -9,6 +9,8 @@ from msgspec import Meta, Struct
 from feedloom.schemas.errors import Malformed
 from feedloom.schemas.ids import MAX_POST_ID, USER_ID_CHARACTERS
 
+_PostId = Annotated[int, Meta(ge=1, le=MAX_POST_ID)]
+_PostIds = Annotated[tuple[_PostId, ...], Meta(max_length=200)]
 _UserId = Annotated[str, Meta(max_length=USER_ID_CHARACTERS)]
 
 
@@ -16,10 +18,22 @@ class Cursor(Struct, array_like=True): ...
 
 
 class PostCursor(Cursor, tag="p"):
-    before: Annotated[int, Meta(ge=1, le=MAX_POST_ID)]
+    before: _PostId
 
 
-class FolloweeCursor(Cursor, tag="g"):
+class HomeCursor(Cursor, tag="h"):
+    before: _PostId
+    originals: _PostIds
+    """The latest whose repost this pass has shown."""
+
+
+class RankedCursor(Cursor, tag="k"):
+    unserved: _PostIds
+    rest: HomeCursor | None
+    """Where the next candidates begin, if there are any."""
+
+
+class TargetCursor(Cursor, tag="g"):
     after: _UserId
 
 

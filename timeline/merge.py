@@ -29,7 +29,7 @@ class HomeEntries:
         self._stale_entries = 0
 
     async def newest(self, count: int, before: int | None) -> list[Entry]:
-        """Short only at the end. It may include entries that were pushed by authors no longer followed."""
+        """Short only at the end. It may include entries that were pushed by other authors than `authors`."""
         pushed = await self._inbox(count, before)
         lowest = pushed[-1].post_id if len(pushed) == count else 0
         # Judged again after the slice: a claim that has ended by now vouches for nothing that was just read.

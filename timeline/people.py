@@ -1,11 +1,20 @@
-"""Serves profiles and follow lists."""
+"""Serves profiles, and the lists of a user's relations."""
 
-from feedloom.schemas.views import Followee, Follower, Page, Profile, ProfileCounts
+import asyncio
+from collections.abc import AsyncGenerator
+from typing import TypeVar
+
+from feedloom.schemas.errors import NotFound
+from feedloom.schemas.views import Followee, ListedUser, Page, Profile, ProfileCounts
+from feedloom.storage.concurrency import async_chunks
+from feedloom.storage.relations import Kind, Relation
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import FolloweeCursor, FollowerCursor, decode_cursor
+from feedloom.timeline.cursors import FollowerCursor, TargetCursor, decode_cursor
 from feedloom.timeline.paging import Candidates, fill_page
 
-_SPARE_ROWS = 20  # read beyond the page, since some rows are unfollows
+U = TypeVar("U", bound=ListedUser)
+
+_SPARE_ROWS = 20  # read beyond the page, since some rows are removals
 
 
 class People:
@@ -13,24 +22,56 @@ class People:
         self._data = data
 
     async def profile(self, user: str) -> Profile:
-        followers = (await self._data.followers.sizes([user]))[user]
-        return Profile(id=user, counts=ProfileCounts(followers, len(await self._data.follows.followees(user))))
+        stored, followers, followees = await asyncio.gather(
+            self._data.users.get(user), self._data.followers.sizes([user]), self._data.relations.followees(user)
+        )
+        if stored.deleted:
+            raise NotFound("user: this user is deleted")
+        return Profile(
+            id=user,
+            name=stored.name,
+            avatar_url=stored.avatar_url,
+            interests=stored.interests,
+            locked=stored.locked,
+            counts=ProfileCounts(followers[user], len(followees)),
+        )
 
     async def following(self, user: str, limit: int, cursor: str | None) -> Page[Followee]:
-        start = decode_cursor(cursor, FolloweeCursor) or FolloweeCursor("")
+        candidates = (
+            (TargetCursor(r.target), None if r.removed else Followee(r.target, r.follow.close_friend, r.follow.reposts))
+            async for r in self._relations(Kind.FOLLOW, user, limit, cursor)
+        )
+        return await self._page(user, candidates, limit)
 
-        async def candidates() -> Candidates[Followee]:
-            async for target, follow in self._data.follows.walk(user, limit + _SPARE_ROWS, start.after):
-                yield FolloweeCursor(target), Followee(target, follow.close_friend, follow.reposts) if follow else None
+    async def targets(self, kind: Kind, user: str, limit: int, cursor: str | None) -> Page[ListedUser]:
+        candidates = (
+            (TargetCursor(relation.target), None if relation.removed else ListedUser(relation.target))
+            async for relation in self._relations(kind, user, limit, cursor)
+        )
+        return await self._page(user, candidates, limit)
 
-        return await fill_page(candidates(), limit, self._data.bounds.hidden_entries)
-
-    async def followers(self, user: str, limit: int, cursor: str | None) -> Page[Follower]:
+    async def followers(self, user: str, limit: int, cursor: str | None) -> Page[ListedUser]:
         start = decode_cursor(cursor, FollowerCursor) or FollowerCursor(0, "")
+        members = self._data.followers.walk(user, limit + _SPARE_ROWS, (start.shard, start.after))
+        candidates = (
+            (FollowerCursor(shard, member), ListedUser(member) if follows else None)
+            async for (shard, member), follows in members
+        )
+        return await self._page(user, candidates, limit)
 
-        async def candidates() -> Candidates[Follower]:
-            members = self._data.followers.walk(user, limit + _SPARE_ROWS, (start.shard, start.after))
-            async for (shard, member), follows in members:
-                yield FollowerCursor(shard, member), Follower(member) if follows else None
+    def _relations(self, kind: Kind, user: str, limit: int, cursor: str | None) -> AsyncGenerator[Relation, None]:
+        start = decode_cursor(cursor, TargetCursor) or TargetCursor("")
+        return self._data.relations.walk(kind, user, limit + _SPARE_ROWS, start.after)
 
-        return await fill_page(candidates(), limit, self._data.bounds.hidden_entries)
+    async def _page(self, user: str, candidates: Candidates[U], limit: int) -> Page[U]:
+        """Deleted users are left out at once, though their rows take a while to erase."""
+        if (await self._data.users.get(user)).deleted:
+            return Page([], None)
+
+        async def living() -> Candidates[U]:
+            async for chunk in async_chunks(candidates, limit + _SPARE_ROWS):
+                users = await self._data.users.load([listed.id for _, listed in chunk if listed])
+                for cursor, listed in chunk:
+                    yield cursor, listed if listed and not users[listed.id].deleted else None
+
+        return await fill_page(living(), limit, self._data.bounds.hidden_entries)

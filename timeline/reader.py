@@ -1,89 +1,99 @@
-"""Serves posts: home, a user's own, and by id."""
+"""Serves posts: home, a user's own, replies, and by id."""
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from feedloom.schemas.errors import Unreadable
-from feedloom.schemas.views import Explanation, Page, Post
-from feedloom.storage.coverage import Claim, needing_claims
-from feedloom.storage.entries import Entry
-from feedloom.storage.posts import StoredPost
+from feedloom.schemas.errors import NotFound, Unavailable
+from feedloom.schemas.views import Explanation, Page, Post, Reason
+from feedloom.storage.post_cells import StoredPost
+from feedloom.storage.relations import Ties
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import PostCursor, decode_cursor
-from feedloom.timeline.merge import HomeEntries
-from feedloom.timeline.paging import Candidates, fill_page
-from feedloom.timeline.presenting import present
-from feedloom.timeline.rules import SHOWN, Viewer, home_reason, may_see
-
-logger = logging.getLogger(__name__)
-
-_NewestEntries = Callable[[int, int | None], Awaitable[list[Entry]]]
+from feedloom.storage.users import StoredUser
+from feedloom.timeline.cursors import HomeCursor, PostCursor, decode_cursor
+from feedloom.timeline.home import Home
+from feedloom.timeline.paging import Candidates, NewestEntries, entries_in_rounds, fill_page
+from feedloom.timeline.presenting import add_reactions, present, present_if_served
+from feedloom.timeline.rules import hindrance
+from feedloom.timeline.scene import Scene, load_scene, scene_around
 
 
 class Reader:
     def __init__(self, data: Repositories, request_activation: Callable[[str], None]) -> None:
         self._data, self._request_activation = data, request_activation
 
+    async def open_home(self, reader: str) -> Home | None:
+        return await Home.open(self._data, reader, self._request_activation)
+
     async def home(self, reader: str, limit: int = 20, cursor: str | None = None) -> Page[Post]:
-        start = decode_cursor(cursor, PostCursor)
-        followees, (claims, pulled) = await asyncio.gather(self._data.follows.followees(reader), self._coverage(reader))
-        reading, now = self._data.generations.fresh, self._data.clock()
-        if reading and reading.era and needing_claims(followees, claims, reading.era, reading.lease_seconds, now):
-            self._request_activation(reader)
-        entries = HomeEntries(self._data, reader, followees, {a: c for a, c in claims.items() if a not in pulled})
-        viewer = Viewer(reader, followees)
-        return await self._page(
-            entries.newest, entries.authors, lambda p: home_reason(viewer, p) in SHOWN, limit, start
-        )
+        start = decode_cursor(cursor, HomeCursor)
+        home = await self.open_home(reader)
+        return await home.page(limit, start) if home else Page([], None)
 
-    async def posts_by(self, author: str, viewer_id: str | None, limit: int, cursor: str | None) -> Page[Post]:
-        start = decode_cursor(cursor, PostCursor)
-        viewer = await self._viewer(viewer_id, {author})
+    async def posts_by(self, author: str, viewer: str | None, limit: int, cursor: str | None) -> Page[Post]:
+        start, viewer = decode_cursor(cursor, PostCursor), await self._unless_deleted(viewer)
+        any_public_post = StoredPost(0, author)
+        if hindrance(await scene_around(self._data, viewer, [any_public_post]), any_public_post):
+            return Page([], None)  # else the viewer would page through all of them to learn that none is served
         newest = partial(self._data.outboxes.newest, [author])
-        return await self._page(newest, {author}, lambda p: p.author == author and may_see(viewer, p), limit, start)
+        return await self._page(newest, lambda post: post.author.id == author, viewer, limit, start)
 
-    async def posts(self, ids: Sequence[int], viewer_id: str | None) -> list[Post]:
+    async def replies(self, parent: int, viewer: str | None, limit: int, cursor: str | None) -> Page[Post]:
+        start, viewer = decode_cursor(cursor, PostCursor), await self._unless_deleted(viewer)
+        if not await self.served(viewer, parent):
+            raise NotFound(f"id: no post {parent} is served to this viewer")
+        newest = partial(self._data.posts.newest_replies, parent)
+        return await self._page(newest, lambda post: post.reply_to == str(parent), viewer, limit, start)
+
+    async def posts(self, ids: Sequence[int], viewer: str | None) -> list[Post]:
         """Those served to the viewer, in the order asked."""
-        posts = await self._data.posts.load(ids)
-        viewer = await self._viewer(viewer_id, {p.author for p in posts.values() if p.visibility == "followers"})
-        return [present(post) for post_id in ids if (post := posts.get(post_id)) and may_see(viewer, post)]
+        scene = await load_scene(self._data, await self._unless_deleted(viewer), ids)
+        posts = [post for post_id in ids if (post := present_if_served(scene, post_id))]
+        await add_reactions(self._data, scene.viewer, posts)
+        return posts
 
-    async def explain(self, reader: str, post_id: int) -> Explanation:
-        post = (await self._data.posts.load([post_id])).get(post_id)
-        reason = home_reason(await self._viewer(reader, {post.author} if post else set()), post)
-        pushed = await self._data.inboxes.holds(reader, post_id)
-        return Explanation(shown=reason in SHOWN, reason=reason, via="inbox" if pushed else "outbox")
+    async def served(self, viewer: str | None, post_id: int) -> StoredPost | None:
+        scene = await load_scene(self._data, viewer, [post_id])
+        return None if hindrance(scene, scene.posts.get(post_id)) else scene.posts[post_id]
 
-    async def _viewer(self, viewer_id: str | None, authors: Set[str]) -> Viewer:
-        return Viewer(viewer_id, await self._data.follows.followed_among(viewer_id, authors) if viewer_id else set())
-
-    async def _coverage(self, reader: str) -> tuple[dict[str, Claim], set[str]]:
+    async def just_written(self, stored: StoredPost) -> Post:
+        """The write is already durable, so an outage of the store costs the answer only its details."""
         try:
-            return await asyncio.gather(self._data.coverage.claims(reader), self._data.coverage.pulled_authors())
-        except Unreadable as error:
-            logger.warning("Pulling instead of trusting claims: %s", error)
-            return {}, set()
+            post = present(await scene_around(self._data, stored.author, [stored]), stored)
+            await add_reactions(self._data, stored.author, [post])
+        except Unavailable:
+            return present(Scene(stored.author, Ties(), {}, {stored.author: StoredUser()}), stored)
+        return post
+
+    async def explain(self, reader: str, post_id: int | None) -> Explanation:
+        if post_id is None:
+            return Explanation(shown=False, reason="unknown_post", via="outbox")
+        scene = await load_scene(self._data, await self._unless_deleted(reader), [post_id])
+        post = scene.posts.get(post_id)
+        hindered = hindrance(scene, post, on_home=True)
+        reason: Reason = hindered or ("own" if post and post.author == reader else "following")
+        pushed = await self._data.inboxes.holds(reader, post_id)
+        return Explanation(shown=not hindered, reason=reason, via="inbox" if pushed else "outbox")
+
+    async def _unless_deleted(self, viewer: str | None) -> str | None:
+        return None if viewer is None or (await self._data.users.get(viewer)).deleted else viewer
 
     async def _page(
         self,
-        newest: _NewestEntries,
-        authors: Set[str],
-        shows: Callable[[StoredPost], bool],
+        newest: NewestEntries,
+        belongs: Callable[[Post], bool],
+        viewer: str | None,
         limit: int,
         start: PostCursor | None,
     ) -> Page[Post]:
-        async def candidates() -> Candidates[Post]:
-            count, before = limit + 1, start.before if start else None  # one more shows whether this is the end
-            while True:
-                entries = await newest(count, before)
-                posts = await self._data.posts.load([entry.post_id for entry in entries if entry.author in authors])
-                for before, _ in entries:
-                    post = posts.get(before)
-                    yield PostCursor(before), present(post) if post and shows(post) else None
-                if len(entries) < count:
-                    return
-                count = min(2 * count, self._data.bounds.entries_per_round)
+        """`belongs` drops an entry that a losing create of its id left behind."""
 
-        return await fill_page(candidates(), limit, self._data.bounds.hidden_entries)
+        async def candidates() -> Candidates[Post]:
+            async for entries in entries_in_rounds(newest, limit, start.before if start else None, self._data.bounds):
+                scene = await load_scene(self._data, viewer, [entry.post_id for entry in entries])
+                for post_id, _ in entries:
+                    post = present_if_served(scene, post_id)
+                    yield PostCursor(post_id), post if post and belongs(post) else None
+
+        page = await fill_page(candidates(), limit, self._data.bounds.hidden_entries)
+        await add_reactions(self._data, viewer, page.items)
+        return page

@@ -68,8 +68,8 @@ class Site:
             logger.error("The log no longer reaches back far enough: up to %d events expired unapplied", lost)
 
     def _new_pipeline(self) -> Pipeline:
-        handlers = build_handlers(self.data, self.settings.celebrity_threshold)
-        return Pipeline(handlers, self.log, self.data.progress, self.settings.namespace)
+        handlers = build_handlers(self.data, self.log, self.settings.celebrity_threshold)
+        return Pipeline(handlers, self.log, self.data.progress, self.settings)
 
 
 @asynccontextmanager

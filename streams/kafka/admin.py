@@ -21,7 +21,7 @@ _DEFAULT_REPLICAS = 3
 class KafkaAdmin:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._topics = {topic.within(settings.namespace): topic for topic in Topic}
+        self._topics = {settings.topic_name(topic): topic for topic in Topic}
         self._client: AdminClient | None = None
 
     def missing_topics(self) -> list[str]:

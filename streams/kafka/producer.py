@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.1
 
 class KafkaProducer:
     def __init__(self, settings: Settings) -> None:
-        self._names = {topic: topic.within(settings.namespace) for topic in Topic}
+        self._names = {topic: settings.topic_name(topic) for topic in Topic}
         self._producer = Producer(
             {
                 "bootstrap.servers": settings.kafka,

@@ -33,7 +33,7 @@ class RangeReader:
             self._consumer = None
 
     def _read(self, consumer: Consumer, starts: Offsets, limit: int) -> dict[Partition, Stretch]:
-        unfinished = {(topic.within(self._settings.namespace), number): (topic, number) for topic, number in starts}
+        unfinished = {(self._settings.topic_name(topic), number): (topic, number) for topic, number in starts}
         records: dict[Partition, list[Record]] = {partition: [] for partition in starts}
         stretches = {}
         consumer.assign([TopicPartition(*name, starts[partition]) for name, partition in unfinished.items()])

@@ -39,7 +39,7 @@ def newest_first(posts):
 
 def committed_offsets(settings, partitions):
     consumer = Consumer({"bootstrap.servers": settings.kafka, "group.id": settings.keyspace_name})
-    asked = [TopicPartition(topic.within(settings.namespace), number) for topic, number in partitions]
+    asked = [TopicPartition(settings.topic_name(topic), number) for topic, number in partitions]
     answers = consumer.committed(asked, timeout=30)
     consumer.close()
     return {partition: answer.offset for partition, answer in zip(partitions, answers, strict=True)}
@@ -95,12 +95,12 @@ async def test_workers_joining_and_leaving_lose_nothing(api, worker):
 
     done = asyncio.Event()
     with worker() as first:
-        await first.prints("Consuming 15 partitions")
+        await first.prints("Consuming 18 partitions")
         following = asyncio.create_task(keep_following())
         with worker() as second:
-            await second.prints("Consuming [78] partitions")
+            await second.prints("Consuming (6|9|12) partitions")
             first.terminate()
-            await second.prints("Consuming 15 partitions")
+            await second.prints("Consuming 18 partitions")
             done.set()
             await following
             await api.settle()
@@ -115,7 +115,7 @@ async def test_only_committed_transactions_count(api, worker):
     def begin():
         producer.begin_transaction()
         post = created(author)
-        producer.produce(Topic.POSTS.within(settings.namespace), encode_event(post), partition=0)
+        producer.produce(settings.topic_name(Topic.POSTS), encode_event(post), partition=0)
         producer.flush(30)
         return post
 
@@ -138,7 +138,7 @@ async def test_any_compression_and_any_partition_will_do(api, worker):
     for number, codec in enumerate(["gzip", "snappy", "lz4", "zstd"]):
         producer = Producer({"bootstrap.servers": settings.kafka, "compression.type": codec})
         posts.append(created(author, text="compressible " * 200))
-        producer.produce(Topic.POSTS.within(settings.namespace), encode_event(posts[-1]), partition=number % 3)
+        producer.produce(settings.topic_name(Topic.POSTS), encode_event(posts[-1]), partition=number % 3)
         assert producer.flush(30) == 0
     with worker():
         await api.settle()

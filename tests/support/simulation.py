@@ -127,7 +127,7 @@ class Simulation:
             while self.waiting and self.waiting[-1].topic == batch[0].topic != "activity" and len(batch) < 4:
                 batch.append(self.waiting.pop())
             store = SteppedStore(self.store)
-            handlers = build_handlers(repositories(store, TINY, self.clock, self.generations), self.threshold)
+            handlers = build_handlers(repositories(store, TINY, self.clock, self.generations), None, self.threshold)
             self.jobs.append(Job(batch, handlers[batch[0].topic], store))
 
     async def step_jobs(self):

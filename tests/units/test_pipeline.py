@@ -11,6 +11,7 @@ from feedloom.consumers.post_handler import PostHandler
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import encode_event
+from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.storage.concurrency import background
@@ -43,7 +44,7 @@ def data(sqlite_and_log):
 def start(sqlite_and_log, data):
     @asynccontextmanager
     async def start(handler, events_by_offset):
-        pipeline, acknowledged = Pipeline({Topic.POSTS: handler}, sqlite_and_log[1], data.progress, "test"), []
+        pipeline, acknowledged = Pipeline({Topic.POSTS: handler}, sqlite_and_log[1], data.progress, Settings()), []
         async with background(pipeline.run()):
             for offset, event in events_by_offset.items():
                 record = Record(PARTITION, offset, system_clock(), None, encode_event(event))

@@ -16,6 +16,7 @@ from feedloom.schemas.topics import Topic
 from feedloom.storage import migrator
 from feedloom.storage.entries import Entry
 from feedloom.storage.minter import Minter
+from feedloom.storage.relations import Relation
 from feedloom.storage.sqlite_file import open_sqlite
 from feedloom.storage.store import Write
 from feedloom.streams.embedded_log import EmbeddedLog
@@ -88,7 +89,7 @@ def test_a_merge_drops_duplicates():
 async def test_unreadable_derived_rows_cost_only_a_pull(data, clock, monkeypatch, repository, read):
     reader, author = unique("reader"), unique("author")
     await data.generations.adopt_lease(600)
-    await data.follows.apply([followed(reader, author)])
+    await data.relations.apply([Relation.of(followed(reader, author))])
     await ActivityHandler(data, 100).handle([active(reader, clock())])
     assert author in await data.coverage.claims(reader)
 
@@ -103,7 +104,7 @@ async def test_unreadable_derived_rows_cost_only_a_pull(data, clock, monkeypatch
 async def test_an_old_activation_is_dropped(data, clock):
     reader = unique("reader")
     await data.generations.adopt_lease(600)
-    await data.follows.apply([followed(reader, "author")])
+    await data.relations.apply([Relation.of(followed(reader, "author"))])
     await ActivityHandler(data, 100).handle([active(reader, clock() - 61 * SECOND)])
     assert await data.coverage.claims(reader) == {}
 

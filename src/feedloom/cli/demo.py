@@ -84,7 +84,7 @@ async def _post_to_active_reader(site: Site, services: Services, reader: str, rn
     await services.reader.home(reader)
     while (await services.status()).lag:
         await asyncio.sleep(_POLL_SECONDS)
-    sizes = await site.data.followers.sizes(await site.data.follows.followees(reader))
+    sizes = await site.data.followers.sizes(await site.data.relations.followees(reader))
     biggest, *others = sorted(sizes, key=lambda author: (-sizes[author], author))
     authors = [biggest, *rng.sample(others, min(len(others), _FRESH_POSTS - 1))]
     rng.shuffle(authors)

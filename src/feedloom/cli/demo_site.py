@@ -17,12 +17,12 @@ from feedloom.schemas.settings import Settings
 from feedloom.site import Site, connect, migrate, open_site
 from feedloom.storage.concurrency import background
 
-_HONOURED = ("FEEDLOOM_CELEBRITY_THRESHOLD", "FEEDLOOM_ACTIVE_SECONDS")
+_HONOURED = ("FEEDLOOM_CELEBRITY_THRESHOLD", "FEEDLOOM_ACTIVE_SECONDS", "FEEDLOOM_RANK")
 
 
 @contextmanager
 def throwaway_settings(*, cluster: bool, stack_folder: Path | None, defaults: dict[str, str]) -> Iterator[Settings]:
-    environment = defaults | {name: os.environ[name] for name in _HONOURED if os.environ.get(name)}
+    environment = defaults | {name: value for name, value in os.environ.items() if value and name.startswith(_HONOURED)}
     if not cluster:
         with TemporaryDirectory(prefix="feedloom-demo-") as folder:
             yield Settings.from_env(environment | {"FEEDLOOM_DATA_DIR": folder})

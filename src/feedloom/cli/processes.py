@@ -26,9 +26,10 @@ def serve(host: Annotated[str, typer.Option(help="A loopback address.")] = "127.
 
 async def _serve(settings: Settings, listener: socket.socket, stop: asyncio.Event) -> None:
     async with sites.open_site(settings) as site, site.consuming_if_embedded():
+        services = Services(settings, site.log, site.data)
         where = "on the cluster" if settings.clustered else f"embedded in {settings.data_dir}"
         out.print(f"Serving {url_of(listener)}, {where}")
-        await serve_until(stop, Services(settings, site.log, site.data), listener)
+        await serve_until(stop, services, listener)
 
 
 def worker() -> None:

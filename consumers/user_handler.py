@@ -1,0 +1,22 @@
+"""The `users` topic. A deletion hides the user at once, and starts their erasure."""
+
+from collections.abc import Sequence
+
+from feedloom.consumers.handler import Outcome
+from feedloom.schemas.events import ErasureStep, UserDeleted, UserEvent
+from feedloom.storage.repositories import Repositories
+from feedloom.streams.log import Log, message_for
+
+
+class UserHandler:
+    batch_size = 500
+
+    def __init__(self, data: Repositories, log: Log) -> None:
+        self._data, self._log = data, log
+
+    async def handle(self, events: Sequence[UserEvent]) -> Outcome:
+        await self._data.users.apply(events)
+        first_steps = {e.user: ErasureStep(v=1, at=e.at, user=e.user) for e in events if isinstance(e, UserDeleted)}
+        if first_steps:
+            await self._log.publish([message_for(step) for step in first_steps.values()])
+        return Outcome()

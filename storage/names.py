@@ -1,0 +1,70 @@
+"""Names that stand for one post: its key for ever, and a request's idempotency key for a day."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from feedloom.schemas.ids import PostName, created_micros
+from feedloom.schemas.tables import NAMES
+from feedloom.schemas.times import DAY, Clock
+from feedloom.storage.concurrency import bounded_map
+from feedloom.storage.entries import Entry
+from feedloom.storage.store import Store
+
+_FIELD = "holder"
+_REQUEST = "request/"
+_CLAIMS_AT_ONCE = 16
+_HOLDER = msgspec.json.Decoder(Entry)
+
+
+def key_name(key: str) -> str:
+    return f"key/{key}"
+
+
+def request_name(user: str, idempotency_key: str) -> str:
+    return f"{_REQUEST}{user}/{hashlib.sha256(idempotency_key.encode()).hexdigest()}"
+
+
+class _Stored(NamedTuple):
+    raw: bytes | None = None
+    holder: Entry | None = None
+    """None too once the name has expired."""
+
+
+class Names:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store, self._clock = store, clock
+
+    async def holders(self, names: Collection[str]) -> dict[str, Entry]:
+        return {name: stored.holder for name, stored in (await self._read(names)).items() if stored.holder}
+
+    async def resolve(self, posts: Sequence[PostName]) -> list[int | None]:
+        """None for a key that no post has."""
+        holders = await self.holders({key_name(post) for post in posts if isinstance(post, str)})
+        ids = {name: holder.post_id for name, holder in holders.items()}
+        return [ids.get(key_name(post)) if isinstance(post, str) else post for post in posts]
+
+    async def claim(self, wanted: Mapping[str, Entry]) -> dict[str, Entry]:
+        """Gives each free name to the post that wants it. Returns who holds each afterwards."""
+        found = await self._read(wanted)
+
+        async def claim_one(name: str) -> tuple[str, Entry]:
+            stored = found.get(name, _Stored())
+            while not stored.holder:
+                cells = {_FIELD: msgspec.json.encode(wanted[name])}
+                if await self._store.compare_and_set(NAMES, name, _FIELD, stored.raw, cells):
+                    return name, wanted[name]
+                stored = (await self._read([name])).get(name, _Stored())
+            return name, stored.holder
+
+        return dict(await bounded_map(claim_one, wanted, _CLAIMS_AT_ONCE))
+
+    async def _read(self, names: Collection[str]) -> dict[str, _Stored]:
+        found = {}
+        for name, (cell,) in (await self._store.get(NAMES, names, [_FIELD])).items():
+            holder = _HOLDER.decode(cell.value)
+            expired = name.startswith(_REQUEST) and created_micros(holder.post_id) + DAY <= self._clock()
+            found[name] = _Stored(cell.value, None if expired else holder)
+        return found

@@ -1,0 +1,131 @@
+"""A post as registers, under the author that each event names: a stranger's edit or delete is never read."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from feedloom.schemas.events import PostCreated, PostDeleted, PostEdited, PostEvent, PostHidden
+from feedloom.schemas.fields import Extra, Visibility
+from feedloom.schemas.times import to_micros
+from feedloom.storage.entries import Entry
+from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
+from feedloom.storage.store import Cell, Write
+
+_EDITABLE = ("text", "visibility", "tags", "extra")
+_LINKED = ("reply_to", "quote_of", "repost_of")
+_LINKS = "links"
+
+_Fields = dict[str, Cell[str]]
+
+
+class StoredPost(Struct, omit_defaults=True):
+    id: int
+    author: str
+    deleted: bool = False
+    text: str = ""
+    visibility: Visibility = "public"
+    tags: list[str] = []
+    extra: Extra = {}
+    edited_micros: int | None = None
+    hidden: bool = False
+    key: str | None = None
+    reply_to: int | None = None
+    quote_of: int | None = None
+    repost_of: int | None = None
+
+
+class Link(NamedTuple):
+    """A reply or a repost, as its target counts it."""
+
+    post: Entry
+    target: int
+    is_repost: bool
+    stamp: int
+    removed: bool
+
+
+def writes_of(event: PostEvent) -> Iterator[Write[int, str]]:
+    post = Entry(event.post_id, event.author)
+    if isinstance(event, PostDeleted):
+        return erasure_of(post)
+    if isinstance(event, PostCreated):
+        body = {field: getattr(event, field) for field in _EDITABLE}
+        if event.edited_at:
+            body["edited_micros"] = to_micros(event.edited_at)
+        # The links outlive a deletion, and prove that this author created the post. Each spelling of them has a
+        # cell of its own, so that what a superseded create was counted under can still be found and undone.
+        links = {field: int(linked) for field in _LINKED if (linked := getattr(event, field))}
+        position = " ".join([_LINKS, *(f"{field} {linked}" for field, linked in links.items())])
+        registers = {position: encode_register(links), "body": encode_register(body)}
+        if event.key:
+            registers["key"] = encode_register(event.key)
+    elif isinstance(event, PostEdited):
+        values = {field: getattr(event, field) for field in _EDITABLE}
+        registers = {field: encode_register(value) for field, value in values.items() if value is not UNSET}
+    else:
+        registers = {"standing": REMOVED if isinstance(event, PostHidden) else PRESENT}
+    return _writes(post, registers, event.stamp)
+
+
+def erasure_of(post: Entry) -> Iterator[Write[int, str]]:
+    return _writes(post, dict.fromkeys(("body", *_EDITABLE), REMOVED), FINAL)
+
+
+def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
+    creators = _creators(cells)
+    if not creators:
+        return None
+    author = min(creators)  # when two creates race for an id, every reader picks the same one
+    fields = creators[author]
+    links = _value(max(_link_cells(fields), key=lambda cell: (cell.stamp, cell.value)))
+    key = _value(fields["key"]) if "key" in fields else None
+    if any(cell.stamp == FINAL for cell in fields.values()):
+        return StoredPost(post_id, author, deleted=True, key=key, **links)
+
+    values = _value(fields["body"])
+    if edits := {field: fields[field] for field in _EDITABLE if field in fields}:
+        values |= {field: _value(cell) for field, cell in edits.items()}
+        values["edited_micros"] = max(cell.stamp for cell in edits.values())
+    if "repost_of" in links:
+        values["text"] = ""
+    hidden = "standing" in fields and is_removed(fields["standing"].value)
+    return StoredPost(post_id, author, hidden=hidden, key=key, **links, **values)
+
+
+def links_of(post_id: int, cells: list[Cell[str]]) -> list[Link]:
+    """What the post replies to or reposts, and as removals, what any losing create of its id did."""
+    post = assemble(post_id, cells)
+    if post is None:
+        return []
+    links: dict[tuple[str, int, bool], Link] = {}
+    for author, fields in _creators(cells).items():
+        for cell in sorted(_link_cells(fields), key=lambda cell: cell.stamp):
+            for field, target in _value(cell).items():
+                if field != "quote_of":
+                    own, is_repost = author == post.author, field == "repost_of"
+                    stamp = FINAL if post.deleted and own else cell.stamp
+                    removed = post.deleted or not own or getattr(post, field) != target
+                    links[author, target, is_repost] = Link(Entry(post_id, author), target, is_repost, stamp, removed)
+    return list(links.values())
+
+
+def _writes(post: Entry, registers: dict[str, bytes], stamp: int) -> Iterator[Write[int, str]]:
+    return (Write([post.post_id], f"{post.author}/{field}", register, stamp) for field, register in registers.items())
+
+
+def _creators(cells: list[Cell[str]]) -> dict[str, _Fields]:
+    by_author: dict[str, _Fields] = {}
+    for cell in cells:
+        author, _, field = cell.position.partition("/")
+        by_author.setdefault(author, {})[field] = cell
+    return {author: fields for author, fields in by_author.items() if "body" in fields and _link_cells(fields)}
+
+
+def _link_cells(fields: _Fields) -> list[Cell[str]]:
+    return [cell for field, cell in fields.items() if field.startswith(_LINKS)]
+
+
+def _value(cell: Cell[str]) -> Any:
+    return msgspec.json.decode(payload(cell.value))

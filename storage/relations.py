@@ -1,0 +1,132 @@
+"""Follows, mutes and blocks. Each user's partition has their own, and the mutes and blocks aimed at them."""
+
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Collection, Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+import msgspec
+from msgspec import Struct
+
+from feedloom.schemas.bounds import Bounds
+from feedloom.schemas.events import FollowAdded, RelationEvent
+from feedloom.schemas.tables import RELATIONS
+from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
+from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
+
+
+class Kind(StrEnum):
+    """The value is the prefix of the position."""
+
+    BLOCK = "b"
+    FOLLOW = "f"
+    MUTE = "m"
+
+
+_BLOCKED_BY = "r"
+_MUTED_BY = "z"  # only erasure reads these, so they sort last
+_REVERSE = {Kind.BLOCK: _BLOCKED_BY, Kind.MUTE: _MUTED_BY}
+_FORWARD = {prefix: kind for kind, prefix in _REVERSE.items()}
+_KIND_OF_EVENT = {kind.name.lower(): kind for kind in Kind}
+
+
+class Follow(Struct, omit_defaults=True, frozen=True):
+    close_friend: bool = False
+    reposts: bool = True
+
+
+_FOLLOW = msgspec.json.Decoder(Follow)
+
+
+class Relation(NamedTuple):
+    kind: Kind
+    user: str
+    target: str
+    register: bytes = REMOVED
+    stamp: int = FINAL
+    """By default, the relation's erasure."""
+
+    @classmethod
+    def of(cls, event: RelationEvent) -> Self:
+        kind, _, change = event.type.partition(".")
+        if isinstance(event, FollowAdded):
+            register = encode_register(Follow(event.close_friend, event.reposts))
+        else:
+            register = PRESENT if change == "added" else REMOVED
+        return cls(_KIND_OF_EVENT[kind], event.user, event.target, register, event.stamp)
+
+    @property
+    def removed(self) -> bool:
+        return is_removed(self.register)
+
+    @property
+    def follow(self) -> Follow:
+        return _FOLLOW.decode(payload(self.register))
+
+
+@dataclass
+class Ties:
+    """How one user stands with others now."""
+
+    follows: dict[str, Follow] = field(default_factory=dict)
+    muted: set[str] = field(default_factory=set)
+    blocked: set[str] = field(default_factory=set)
+    """Whichever of the two blocks the other."""
+
+    def add(self, cell: Cell[str]) -> None:
+        if not is_removed(cell.value):
+            prefix, _, other = cell.position.partition("/")
+            if prefix == Kind.FOLLOW:
+                self.follows[other] = _FOLLOW.decode(payload(cell.value))
+            else:
+                (self.muted if prefix == Kind.MUTE else self.blocked).add(other)
+
+    def hears(self, other: str) -> bool:
+        return other in self.follows and other not in self.muted and other not in self.blocked
+
+
+class Relations:
+    def __init__(self, store: Store, bounds: Bounds) -> None:
+        self._store, self._bounds = store, bounds
+
+    async def apply(self, relations: Iterable[Relation]) -> None:
+        # Imported follows of one target mostly share their cell, and so become one bulk write.
+        users_by_cell: dict[tuple[str, bytes, int], list[str]] = defaultdict(list)
+        for kind, user, target, register, stamp in relations:
+            users_by_cell[f"{kind}/{target}", register, stamp].append(user)
+            if reverse := _REVERSE.get(kind):
+                users_by_cell[f"{reverse}/{user}", register, stamp].append(target)
+        await self._store.write(RELATIONS, (Write(users, *cell) for cell, users in users_by_cell.items()))
+
+    async def ties(self, user: str) -> Ties:
+        ties = Ties()
+        async for cell in walk(self._store, RELATIONS, user, self._bounds.cells_per_page, until=_MUTED_BY):
+            ties.add(cell)
+        return ties
+
+    async def ties_with(self, user: str, others: Collection[str]) -> Ties:
+        ties = Ties()
+        if positions := [f"{prefix}/{other}" for prefix in (*Kind, _BLOCKED_BY) for other in others]:
+            for cell in (await self._store.get(RELATIONS, [user], positions)).get(user, []):
+                ties.add(cell)
+        return ties
+
+    async def followees(self, user: str) -> set[str]:
+        follows = self.walk(Kind.FOLLOW, user, self._bounds.cells_per_page)
+        return {relation.target async for relation in follows if not relation.removed}
+
+    async def walk(self, kind: Kind, user: str, page: int, after: str = "") -> AsyncGenerator[Relation, None]:
+        """The user's own of one kind, by target, removed ones included."""
+        async for cell in walk(self._store, RELATIONS, user, page, f"{kind}/{after}", f"{kind}0"):
+            yield Relation(kind, user, cell.position.partition("/")[2], cell.value, cell.stamp)
+
+    async def walk_erasures(self, user: str, page: int, after: str) -> AsyncGenerator[tuple[str, Relation], None]:
+        """Each position in the user's partition, with the change that erases its relation on both sides."""
+        async for position, _, _ in walk(self._store, RELATIONS, user, page, after):
+            prefix, _, other = position.partition("/")
+            forward = _FORWARD.get(prefix)
+            yield position, Relation(forward, other, user) if forward else Relation(Kind(prefix), user, other)
+
+    async def stamp(self, kind: Kind, user: str, target: str) -> int | None:
+        return await stamp_of(self._store, RELATIONS, user, f"{kind}/{target}")

@@ -1,0 +1,74 @@
+"""Profiles, suspensions and the marker of a deleted user."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from feedloom.schemas.events import UserDeleted, UserEvent, UserSuspended, UserUpdated
+from feedloom.schemas.tables import USERS
+from feedloom.storage.cache import Cache, CachedRecords
+from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
+from feedloom.storage.store import Cell, Store, Write
+
+_PROFILE = ("name", "avatar_url", "interests", "locked")
+
+
+class StoredUser(Struct, omit_defaults=True):
+    name: str | None = None
+    avatar_url: str | None = None
+    interests: list[str] = []
+    locked: bool = False
+    suspended: bool = False
+    deleted: bool = False
+
+
+class Users:
+    def __init__(self, store: Store, cache: Cache) -> None:
+        self._store = store
+        self._cached = CachedRecords(cache, "user", StoredUser, self._load_uncached)
+
+    async def apply(self, events: Sequence[UserEvent]) -> None:
+        await self._store.write(USERS, (write for event in events for write in _writes(event)))
+        await self._cached.invalidate({event.user for event in events})
+
+    async def load(self, users: Collection[str]) -> dict[str, StoredUser]:
+        """Users need no sign-up, so an unknown one has an empty profile."""
+        return await self._cached.load(users)
+
+    async def get(self, user: str) -> StoredUser:
+        return (await self.load([user]))[user]
+
+    async def deleted_among(self, users: Collection[str]) -> set[str]:
+        """Never cached. A handler asks after writing, so either it sees the marker or the erasure sees its rows."""
+        return set(await self._store.get(USERS, users, ["deleted"]))
+
+    async def stamp(self, user: str) -> int | None:
+        """That of the latest change."""
+        cells = (await self._store.get(USERS, [user])).get(user, [])
+        return max((cell.stamp for cell in cells if cell.stamp != FINAL), default=None)
+
+    async def _load_uncached(self, users: Collection[str]) -> dict[str, StoredUser]:
+        found = await self._store.get(USERS, users)
+        return {user: _assemble(found.get(user, [])) for user in users}
+
+
+def _writes(event: UserEvent) -> Iterator[Write[str, str]]:
+    stamp = event.stamp
+    if isinstance(event, UserUpdated):
+        values = {field: getattr(event, field) for field in _PROFILE}
+        registers = {field: encode_register(value) for field, value in values.items() if value is not UNSET}
+    elif isinstance(event, UserDeleted):
+        registers, stamp = dict.fromkeys(("deleted", *_PROFILE), REMOVED), FINAL
+    else:
+        registers = {"standing": REMOVED if isinstance(event, UserSuspended) else PRESENT}
+    for field, register in registers.items():
+        yield Write([event.user], field, register, stamp)
+
+
+def _assemble(cells: list[Cell[str]]) -> StoredUser:
+    registers = {cell.position: cell.value for cell in cells}
+    if any(cell.stamp == FINAL for cell in cells):
+        return StoredUser(deleted=True)
+    profile = {field: msgspec.json.decode(payload(registers[field])) for field in _PROFILE if field in registers}
+    return StoredUser(**profile, suspended=is_removed(registers.get("standing", PRESENT)))

@@ -1,0 +1,147 @@
+"""Writes to posts: creating, editing, deleting, hiding and liking."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from feedloom.schemas.errors import Conflict, InvalidValue, NotFound
+from feedloom.schemas.events import (
+    LikeAdded,
+    LikeRemoved,
+    PostCreated,
+    PostDeleted,
+    PostEdited,
+    PostHidden,
+    PostUnhidden,
+)
+from feedloom.schemas.ids import parse_post_name
+from feedloom.storage.entries import Entry
+from feedloom.storage.names import key_name, request_name
+from feedloom.storage.post_cells import StoredPost
+from feedloom.storage.repositories import Repositories
+from feedloom.streams.committer import Committer
+
+Served = Callable[[str, int], Awaitable[StoredPost | None]]
+"""A post, if the rules serve it to this user."""
+
+_LINKS = ("reply_to", "quote_of", "repost_of")
+
+
+class PostWriter:
+    def __init__(self, committer: Committer, data: Repositories, served: Served) -> None:
+        self._committer, self._data, self._served = committer, data, served
+
+    async def create(self, author: str, fields: Mapping[str, Any], idempotency_key: str | None = None) -> StoredPost:
+        links = {field: parse_post_name(fields[field], field) for field in _LINKS if fields.get(field) is not None}
+        # Stand-in ids let every value be checked before anything is looked up or claimed.
+        draft = PostCreated(
+            v=1, at=self._committer.time_after(), id="1", author=author, **{**fields, **dict.fromkeys(links, "1")}
+        )
+        names = {"Idempotency-Key": request_name(author, idempotency_key)} if idempotency_key else {}
+        if draft.key:
+            names["key"] = key_name(draft.key)
+        await self._committer.refuse_deleted(user=author)
+
+        # A retry gets its post even if what that links to has gone since.
+        holders = await self._data.names.holders(names.values())
+        for field, name in names.items():
+            if name in holders and (post := await self._held_post(holders[name], author, field)):
+                return post
+
+        targets = {}
+        for field, linked in zip(links, await self._data.names.resolve([*links.values()]), strict=True):
+            target = await self._target(author, linked, field)
+            if field == "repost_of" and target.visibility != "public":
+                raise InvalidValue("repost_of: only a public post can be reposted")
+            targets[field] = str(target.id)
+
+        entry = Entry(await self._data.minter.mint(), author)
+        for field, name in names.items():
+            wanted, entry = entry, (await self._data.names.claim({name: entry}))[name]
+            if entry != wanted and (post := await self._held_post(entry, author, field)):
+                return post
+        # If the holder of a name has no post yet, we both publish under its id, which makes one post.
+        event = msgspec.structs.replace(draft, id=str(entry.post_id), **targets)
+        await self._committer.commit(event)
+        return _as_stored(event)
+
+    async def edit(self, author: str, post_id: int, changes: Mapping[str, Any]) -> StoredPost:
+        post = await self._own_post(author, post_id)
+        if not await self._served(author, post_id):
+            raise NotFound(f"id: post {post_id} is deleted or hidden")
+        if post.repost_of and changes.get("text"):
+            raise InvalidValue("text: a repost has none")
+        if changes:
+            at = self._committer.time_after(post.edited_micros)
+            event = PostEdited(v=1, at=at, id=str(post_id), author=author, **changes)
+            await self._committer.commit(event)
+            return msgspec.structs.replace(post, **changes, edited_micros=event.stamp)
+        return post
+
+    async def delete(self, author: str, post_id: int) -> None:
+        await self._own_post(author, post_id)
+        await self._committer.commit(PostDeleted(v=1, at=self._committer.time_after(), id=str(post_id), author=author))
+
+    async def set_hidden(self, post_id: int, *, hidden: bool) -> None:
+        post = (await self._data.posts.load([post_id])).get(post_id)
+        if post is None or post.deleted:
+            raise NotFound(f"id: there is no post {post_id}")
+        at = await self._committer.time_after_reading(self._data.posts.moderation_stamp(post))
+        kind = PostHidden if hidden else PostUnhidden
+        await self._committer.commit(kind(v=1, at=at, id=str(post_id), author=post.author))
+
+    async def like(self, user: str, post_id: int) -> None:
+        await self._committer.refuse_deleted(user=user)
+        await self._commit_like(LikeAdded, user, (await self._target(user, post_id, "id")).id)
+
+    async def unlike(self, user: str, post_id: int) -> None:
+        """A like can be taken back from a post that its user may no longer see."""
+        await self._committer.refuse_deleted(user=user)
+        post = (await self._data.posts.load([post_id])).get(post_id)
+        if post is None and not await self._data.reactions.likes_among(user, [post_id]):
+            raise NotFound(f"id: there is no post {post_id}")
+        await self._commit_like(LikeRemoved, user, (post and post.repost_of) or post_id)
+
+    async def _commit_like(self, kind: type[LikeAdded | LikeRemoved], user: str, post_id: int) -> None:
+        at = await self._committer.time_after_reading(self._data.reactions.like_stamp(user, post_id))
+        await self._committer.commit(kind(v=1, at=at, user=user, post=str(post_id)))
+
+    async def _target(self, user: str, post_id: int | None, field: str) -> StoredPost:
+        """Acting on a repost acts on its original."""
+        post = await self._served(user, post_id) if post_id else None
+        if post and post.repost_of:
+            post = await self._served(user, post.repost_of)
+        if post is None:
+            raise NotFound(f"{field}: no such post is served to this user")
+        return post
+
+    async def _held_post(self, holder: Entry, author: str, field: str) -> StoredPost | None:
+        if holder.author != author:
+            raise Conflict(f"{field}: it belongs to another user's post")
+        post = (await self._data.posts.load_uncached([holder.post_id])).get(holder.post_id)
+        if post and post.deleted:
+            raise Conflict(f"{field}: its post is deleted")
+        return post
+
+    async def _own_post(self, author: str, post_id: int) -> StoredPost:
+        await self._committer.refuse_deleted(user=author)
+        post = (await self._data.posts.load_uncached([post_id])).get(post_id)
+        if post is None or post.author != author:
+            raise NotFound(f"id: this user has no post {post_id}")
+        return post
+
+
+def _as_stored(event: PostCreated) -> StoredPost:
+    links: dict[str, Any] = {field: int(linked) for field in _LINKS if (linked := getattr(event, field))}
+    return StoredPost(
+        event.post_id,
+        event.author,
+        False,
+        event.text,
+        event.visibility,
+        event.tags,
+        event.extra,
+        key=event.key,
+        **links,
+    )

@@ -1,0 +1,64 @@
+"""The ranking formula, and what it needs to know about a reader."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+
+import msgspec
+
+from feedloom.schemas.settings import Settings
+from feedloom.schemas.times import DAY, HOUR, to_micros
+from feedloom.schemas.views import Post, Rank, RankedPost
+from feedloom.storage.relations import Ties
+from feedloom.storage.repositories import Repositories
+
+
+@dataclass(frozen=True)
+class Taste:
+    """A reader, as a ranker sees them."""
+
+    id: str
+    interests: frozenset[str]
+    """Case folded."""
+    close_friends: frozenset[str]
+    interactions: Counter[str]
+    """By author, the reader's recent likes, replies and reposts."""
+
+
+async def load_taste(data: Repositories, settings: Settings, reader: str, ties: Ties) -> Taste:
+    since = data.clock() - settings.rank_frequent_days * DAY
+    user, targets = await asyncio.gather(
+        data.users.get(reader), data.reactions.recent_targets(reader, since, settings.rank_recent_reactions)
+    )
+    posts = await data.posts.load(set(targets))
+    return Taste(
+        reader,
+        frozenset(interest.casefold() for interest in user.interests),
+        frozenset(author for author, follow in ties.follows.items() if follow.close_friend),
+        Counter(posts[target].author for target in targets if target in posts),
+    )
+
+
+def rank(settings: Settings, taste: Taste, post: Post, now_micros: int) -> RankedPost:
+    """A repost has its original's counts and tags, and its own age and author."""
+    content = post.repost_of if isinstance(post.repost_of, Post) else post
+    counts, tags = content.counts, content.tags
+    age_hours = (now_micros - to_micros(post.created_at)) / HOUR
+    recency = 1 / (1 + max(age_hours, 0)) ** settings.rank_decay
+    engagement = (
+        settings.rank_like * counts.likes + settings.rank_reply * counts.replies + settings.rank_repost * counts.reposts
+    )
+    relationship = _relationship(settings, taste, post.author.id)
+    interest = sum(tag.casefold() in taste.interests for tag in tags) / len(tags) if tags else 0.0
+    score = recency * (
+        settings.rank_engagement_weight * engagement
+        + settings.rank_relationship_weight * relationship
+        + settings.rank_interest_weight * interest
+    )
+    return RankedPost(**msgspec.structs.asdict(post), rank=Rank(score, recency, engagement, relationship, interest))
+
+
+def _relationship(settings: Settings, taste: Taste, author: str) -> float:
+    if author in taste.close_friends:
+        return settings.rank_close_friend
+    return settings.rank_frequent if taste.interactions[author] >= settings.rank_frequent_times else settings.rank_other
