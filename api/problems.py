@@ -8,13 +8,20 @@ from litestar import Response
 from litestar.exceptions import HTTPException, ValidationException
 
 from feedloom.api.inputs import AnyRequest
-from feedloom.schemas.errors import Conflict, InvalidValue, Malformed, NotFound, Unavailable
+from feedloom.schemas.errors import Conflict, InvalidValue, Malformed, NotFound, SetupError, Unavailable
 from feedloom.schemas.views import Problem
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = ((Malformed, 400), (NotFound, 404), (Conflict, 409), (InvalidValue, 422), (Unavailable, 503))
+_STATUSES = (
+    (Malformed, 400),
+    (NotFound, 404),
+    (Conflict, 409),
+    (InvalidValue, 422),
+    (Unavailable, 503),
+    (SetupError, 503),
+)
 
 
 def problem_response(request: AnyRequest, error: Exception) -> Response[bytes]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Any
+from weakref import WeakSet
 
 import faust
 from faust.transport.drivers import aiokafka as driver
@@ -9,6 +10,9 @@ from faust.types import TP, Message
 
 _FETCH_WAIT_MS = 100  # Faust's 1.5 s is also how long a partition waits when a fetch under way has left it out
 _FETCH_BYTES = 2**20
+_LARGE_RECORD_BYTES = 2**11
+_BUFFERED_BYTES = 8 * 2**20  # of large records; Faust bounds its buffers by count alone
+_ROOM_POLL_SECONDS = 0.01
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -24,6 +28,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._large: WeakSet[Message] = WeakSet()
+
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
@@ -31,6 +39,9 @@ class _Consumer(driver.Consumer):
         """Faust's own loop starts four tasks for every record, which costs more than applying it."""
         try:
             while not (self.should_stop or fetcher.should_stop):
+                if self._buffered_bytes() > _BUFFERED_BYTES:
+                    await asyncio.sleep(_ROOM_POLL_SECONDS)
+                    continue
                 # A short wait, because a partition whose buffer has room again is left out of the poll under way.
                 if messages := [message async for _, message in self.getmany(_FETCH_WAIT_MS / 1000)]:
                     await self.wait_first(self._hand_to_agents(messages), self.suspend_flow.wait())
@@ -41,7 +52,14 @@ class _Consumer(driver.Consumer):
 
     async def _hand_to_agents(self, messages: list[Message]) -> None:
         for message in messages:
+            if len(message.value or b"") + len(message.key or b"") > _LARGE_RECORD_BYTES:
+                self._large.add(message)
             await self.callback(message)
+
+    def _buffered_bytes(self) -> int:
+        """An agent empties each message that it takes, and a rebalance drops those that it has not."""
+        current = (message for message in self._large if message.generation_id == self.app.consumer_generation_id)
+        return sum(len(message.value or b"") + len(message.key or b"") for message in current)
 
     def _new_offset(self, tp: TP) -> int | None:
         """The ledger acknowledges only the end of a finished prefix. Faust's own search stalls at any gap."""

@@ -82,8 +82,9 @@ class FaustWorker:
     async def _consume(self, topic: Topic, stream: Any) -> None:
         try:
             async for event in stream.noack().events():
+                record = _take_record(topic, event.message)
                 if pipeline := self._pipeline_for(event.message):
-                    await pipeline.submit(_take_record(topic, event.message), partial(self._ack, event.message))
+                    await pipeline.submit(record, partial(self._ack, event.message))
         except Exception as error:
             self._fail(error)  # Faust would restart the agent, minus the event in hand
             raise

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 from feedloom.schemas.topics import Partition
 from feedloom.storage.progress import Progress
@@ -45,6 +46,7 @@ class Ledger:
         self._finished_some.set()
 
     async def wait_for_room(self) -> None:
+        self._finished_some.set()  # `run` makes room only when it finds the ledger full
         while self.full:
             await self._next_closing()
 
@@ -70,7 +72,17 @@ class Ledger:
                 if ticket.acknowledge:
                     ticket.acknowledge()
             self._open_count -= closed
+            if self.full:
+                self._forget_overtaken()
             self._closed_some.set()
+
+    def _forget_overtaken(self) -> None:
+        """Of finished records queued behind a long one, only the last of each run is needed to move the offset."""
+        for partition, tickets in self._open.items():
+            if len(tickets) > 1:
+                kept = [ticket for ticket, later in pairwise(tickets) if not (ticket.finished and later.finished)]
+                self._open[partition] = deque([*kept, tickets[-1]])
+                self._open_count -= len(tickets) - len(kept) - 1
 
     async def _next_closing(self) -> None:
         self._closed_some.clear()

@@ -21,13 +21,18 @@ from feedloom.streams.retrying import until_available
 logger = logging.getLogger(__name__)
 
 _BATCHES_AT_ONCE = 3
-_OPEN_RECORDS = 20_000  # how far a topic may run on while one long fan-out holds back its partition's offset
+_OPEN_RECORDS = 20_000
+_HELD_BYTES = 8 * 2**20
 _IDLE_TURNS = 3
 
 
 class _Job(NamedTuple):
     record: Record
     ticket: Ticket
+
+    @property
+    def size(self) -> int:
+        return len(self.record.key or b"") + len(self.record.value or b"")
 
 
 class Pipeline:
@@ -66,10 +71,12 @@ class _Lane:
         self._waiting: asyncio.Queue[_Job] = asyncio.Queue(2 * self._batch_size)
         self._gathering = asyncio.Lock()
         self._released = asyncio.Event()
+        self._held_bytes = 0
+        self._batch_applied = asyncio.Event()
 
     async def submit(self, record: Record, acknowledge: Acknowledge | None) -> None:
-        if not (self.ledger.full or self._waiting.full()):
-            self._waiting.put_nowait(_Job(record, self.ledger.open(record.partition, record.offset, acknowledge)))
+        if not (self.ledger.full or self._waiting.full() or self._held_bytes >= _HELD_BYTES):
+            self._waiting.put_nowait(self._open(record, acknowledge))
             return
         racers = [asyncio.create_task(call) for call in (self._put(record, acknowledge), self._released.wait())]
         try:
@@ -89,7 +96,15 @@ class _Lane:
 
     async def _put(self, record: Record, acknowledge: Acknowledge | None) -> None:
         await self.ledger.wait_for_room()
-        await self._waiting.put(_Job(record, self.ledger.open(record.partition, record.offset, acknowledge)))
+        while self._held_bytes >= _HELD_BYTES:
+            self._batch_applied.clear()
+            await self._batch_applied.wait()
+        await self._waiting.put(self._open(record, acknowledge))
+
+    def _open(self, record: Record, acknowledge: Acknowledge | None) -> _Job:
+        job = _Job(record, self.ledger.open(record.partition, record.offset, acknowledge))
+        self._held_bytes += job.size
+        return job
 
     async def _work(self, tasks: asyncio.TaskGroup) -> None:
         while True:
@@ -137,6 +152,8 @@ class _Lane:
         for _, ticket in batch:
             if ticket not in deferred:
                 self.ledger.finish(ticket)
+        self._held_bytes -= sum(job.size for job in batch)
+        self._batch_applied.set()
 
     async def _finish_later(self, remainder: Remainder, tickets: list[Ticket]) -> None:
         await until_available(remainder.finish)

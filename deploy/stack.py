@@ -26,7 +26,10 @@ class Stack:
 
     def up(self) -> None:
         """Starts whichever server is not running, and returns when all answer."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"cannot create {self.folder}: {error.strerror}") from None
         with self._lock():
             wanted = [instance for instance in self.instances.values() if instance.pid or self._obtain(instance)]
             for instance in wanted:

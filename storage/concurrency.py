@@ -1,7 +1,9 @@
 """Running many calls at once, within a bound."""
 
 import asyncio
+import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import aclosing, asynccontextmanager
 from itertools import islice
 from typing import Any, TypeVar
@@ -31,6 +33,21 @@ async def async_chunks(items: AsyncGenerator[T, None], size: int) -> AsyncGenera
 async def first(count: int, items: AsyncGenerator[T, None]) -> list[T]:
     async with aclosing(async_chunks(items, count)) as parts:
         return await anext(parts, [])
+
+
+async def in_daemon_thread(call: Callable[[], R]) -> R:
+    """For a call that may never return, such as reading a pipe: the process can still exit."""
+    outcome: Future[R] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 async def together(*calls: Awaitable[R]) -> list[R]:

@@ -1,13 +1,22 @@
-"""How far each partition of the log has been applied."""
+"""How far each partition of the log has been applied, and what expired first."""
+
+from collections.abc import Mapping
 
 from feedloom.schemas.tables import PROGRESS
-from feedloom.schemas.topics import Offsets, Topic
+from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.storage.store import Store, Write
+
+Losses = Mapping[str, int]
+"""For each stretch of the log that expired unread, its length in offsets."""
+
+
+def stretch_name(partition: Partition, first_offset: int) -> str:
+    return f"{partition[0]}/{partition[1]}/{first_offset}"
 
 
 class Progress:
     def __init__(self, store: Store, namespace: str) -> None:
-        self._store, self._namespace = store, namespace
+        self._store, self._namespace, self._losses_key = store, namespace, f"{namespace}/lost"
 
     async def read(self) -> Offsets:
         offsets: Offsets = {}
@@ -23,3 +32,10 @@ class Progress:
             for (topic, number), offset in offsets.items()
         ]
         await self._store.write(PROGRESS, writes)
+
+    async def losses(self) -> Losses:
+        cells = (await self._store.get(PROGRESS, [self._losses_key])).get(self._losses_key, [])
+        return {cell.position: cell.stamp for cell in cells}
+
+    async def record_losses(self, losses: Losses) -> None:
+        await self._store.write(PROGRESS, [Write([self._losses_key], name, b"", size) for name, size in losses.items()])

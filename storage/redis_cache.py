@@ -115,7 +115,8 @@ async def connect_redis(url: str, prefix: str, generations: Generations, clock: 
     try:
         # Connections from a pool never retry. The client's own timeout can swallow a cancellation on Python 3.11.
         pool = BlockingConnectionPool.from_url(url, max_connections=32, socket_timeout=None)
-    except ValueError as error:
+        pool.make_connection()  # type: ignore[no-untyped-call]  # checks the URL's options, without connecting
+    except (ValueError, TypeError) as error:
         raise SetupError(f"FEEDLOOM_REDIS: {error}") from None
     client = Redis.from_pool(pool)
     try:

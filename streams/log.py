@@ -51,7 +51,7 @@ class Log(Protocol):
     async def missing_topics(self) -> list[str]: ...
 
     async def create_topics(self) -> None:
-        """Skips those that exist, but brings their retention up to date."""
+        """Skips those that exist, but gives them the retention, if one is set."""
 
     async def forget_consumers(self) -> None:
         """Makes the next worker start from the beginning."""

@@ -1,7 +1,6 @@
 """Puts one site together from its settings: embedded or cluster, the same parts above three interfaces."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,24 +14,24 @@ from feedloom.consumers.pipeline import Pipeline
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.errors import SetupError
 from feedloom.schemas.migrations import Migration
-from feedloom.schemas.settings import Settings, parse_addresses
+from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings, parse_addresses
 from feedloom.schemas.times import Clock, system_clock
 from feedloom.storage.cache import Cache, NoCache
 from feedloom.storage.concurrency import background
 from feedloom.storage.generations import Generations
 from feedloom.storage.migrator import check_format, migrate_store, stored_version
+from feedloom.storage.progress import Progress
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.sqlite_file import open_sqlite
 from feedloom.storage.sqlite_store import SqliteStore
 from feedloom.storage.store import Store
-from feedloom.streams.backlog import measure_backlog
+from feedloom.streams.backlog import close_gaps, refuse_replaced_log
 from feedloom.streams.embedded_log import EmbeddedLog
 from feedloom.streams.log import Log
 from feedloom.streams.retrying import until_available
 
-logger = logging.getLogger(__name__)
-
 _LOCK_POLL_SECONDS = 0.2
+_GAP_CHECK_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ class Site:
         from feedloom.consumers.faust_worker import FaustWorker
 
         await self._prepare_to_consume()
-        await FaustWorker(self.settings, self._new_pipeline).run(stop)
+        async with background(self._keep_closing_gaps()):
+            await FaustWorker(self.settings, self._new_pipeline).run(stop)
 
     async def _consume_embedded(self, log: EmbeddedLog) -> None:
         # Two consumers on one file would be right, but would do everything twice.
@@ -64,8 +64,12 @@ class Site:
 
     async def _prepare_to_consume(self) -> None:
         await until_available(lambda: self.data.generations.adopt_lease(2 * self.settings.active_seconds))
-        if lost := (await until_available(lambda: measure_backlog(self.data.progress, self.log))).expired_unread:
-            logger.error("The log no longer reaches back far enough: up to %d events expired unapplied", lost)
+        await until_available(lambda: close_gaps(self.data.progress, self.log))
+
+    async def _keep_closing_gaps(self) -> None:
+        while True:
+            await asyncio.sleep(_GAP_CHECK_SECONDS)
+            await until_available(lambda: close_gaps(self.data.progress, self.log))
 
     def _new_pipeline(self) -> Pipeline:
         handlers = build_handlers(self.data, self.log, self.settings.celebrity_threshold)
@@ -76,7 +80,7 @@ class Site:
 async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[tuple[Store, Log]]:
     if not settings.clustered:
         async with open_sqlite(Path(settings.data_dir, f"{settings.keyspace_name}.sqlite")) as file:
-            yield SqliteStore(file, clock), EmbeddedLog(file, settings.retention_days, clock)
+            yield SqliteStore(file, clock), EmbeddedLog(file, settings.retention_days or DEFAULT_RETENTION_DAYS, clock)
         return
 
     # The drivers take a second to import, which the embedded mode need not pay.
@@ -93,9 +97,12 @@ async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncItera
         yield store, log
 
 
-async def migrate(store: Store, log: Log) -> list[Migration]:
-    if await stored_version(store) == 0:
-        await log.forget_consumers()  # offsets left by a dropped keyspace would make its successor skip events
+async def migrate(settings: Settings, store: Store, log: Log) -> list[Migration]:
+    is_new = await stored_version(store) == 0
+    if not is_new:
+        refuse_replaced_log(await Progress(store, settings.namespace).read(), await log.extents())
+    if is_new or await log.missing_topics():
+        await log.forget_consumers()  # `progress` starts from nothing, so the workers must too
     ran = await migrate_store(store)
     await log.create_topics()
     return ran
@@ -108,10 +115,11 @@ async def open_site(
     async with AsyncExitStack() as opened:
         store, log = await opened.enter_async_context(connect(settings, clock))
         if not settings.clustered and (await stored_version(store) == 0 or await log.missing_topics()):
-            await migrate(store, log)
+            await migrate(settings, store, log)
         await check_format(store)
         if missing := await log.missing_topics():
             raise SetupError(f"Kafka lacks the topics {', '.join(missing)}. Run `feedloom migrate`")
+        refuse_replaced_log(await Progress(store, settings.namespace).read(), await log.extents())
 
         generations = Generations(store, clock)
         await generations.refresh()

@@ -16,6 +16,8 @@ from feedloom.streams.imports.source import check_decoded
 _NULLS = frozenset({"", "NULL", "\\N"})
 _BOOLEANS = dict.fromkeys(("1", "t", "true", "y", "yes"), True) | dict.fromkeys(("0", "f", "false", "n", "no"), False)
 _ROUNDED_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?[Ee]\+[0-9]+")
+_FLOATED_INTEGER = re.compile(r"[0-9]+\.0")
+_ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-][0-9])", re.IGNORECASE)
 _NUMBER = re.compile(r"([0-9]+)(\.[0-9]*)?")
 _MICROS_PER_UNIT = {9: 10**6, 10: 10**6, 12: 10**3, 13: 10**3, 15: 1, 16: 1}  # by the digits of a Unix time
 _LONGEST_TIME = 64
@@ -32,6 +34,8 @@ def read_id(cell: str, column: str) -> str:
         raise InvalidValue(f"{column}: is empty")
     if _ROUNDED_NUMBER.fullmatch(cell):
         raise InvalidValue(f"{column}: a spreadsheet has rounded this id to {cell:.40}. Export the column as text")
+    if _FLOATED_INTEGER.fullmatch(cell):
+        raise InvalidValue(f"{column}: {cell:.40} is a whole number saved as a decimal. Export the column as text")
     return cell if cell.isascii() else check_decoded(cell, column)
 
 
@@ -80,6 +84,7 @@ class TimeReader:
 
 
 def _parse_spelling(cell: str, day_first: bool) -> datetime:
+    cell = _ZONE_BEFORE_OFFSET.sub("", cell)  # dateutil reads GMT+2 as POSIX does, two hours west
     with warnings.catch_warnings(action="error"):  # an unknown zone name is otherwise dropped
         try:
             one, other = (parser.parse(cell, default=default, dayfirst=day_first) for default in _UNLIKE_DEFAULTS)

@@ -12,8 +12,8 @@ from feedloom.streams.imports.layout import Layout, find_layout
 from feedloom.streams.imports.source import read_lines
 
 _SPELLINGS = {
-    "user": "user userid follower followerid source sourceid from",
-    "target": "target targetid followee followeeid followed followedid following followingid to",
+    "user": "user userid follower followerid source sourceid src from",
+    "target": "target targetid followee followeeid followed followedid following followingid dst to",
     "at": "at createdat followedat timestamp",
     "close_friend": "closefriend",
     "reposts": "reposts",
@@ -40,6 +40,8 @@ class FollowFile:
         layout = find_layout(lines, _ALIASES, ("user", "target"), no_header=self._options.no_header)
         if layout.ignored:
             self._report(f"Ignoring the columns {', '.join(map(ascii, layout.ignored))}")
+        if layout.title_lines:
+            self._report(f"Taking what is above the header, up to line {layout.title_lines[-1]}, for a title")
         now = system_clock()
         for number, cells in layout.rows:
             try:

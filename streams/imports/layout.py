@@ -24,6 +24,7 @@ class Layout:
     width: int | None = None
     """None for an edge list, whose further columns are ignored."""
     ignored: list[str] = field(default_factory=list)
+    title_lines: list[int] = field(default_factory=list)
 
 
 def find_layout(lines: Iterator[str], aliases: Mapping[str, str], pair: tuple[str, str], *, no_header: bool) -> Layout:
@@ -32,37 +33,63 @@ def find_layout(lines: Iterator[str], aliases: Mapping[str, str], pair: tuple[st
     numbered = enumerate(lines, 1)
     sample: list[tuple[int, str]] = []
     for number, line in islice((item for item in numbered if _has_content(item[1])), _SAMPLE_LINES):
+        if not sample and re.match(r'\s*(\[\s*)?\{\s*"|\s*[\[{]\s*$', line):
+            raise Malformed(f"line {number}: this is JSON. Expected an edge list, or CSV with a header")
         sample.append((number, line))
         for separator in () if no_header else _SEPARATORS:
             names = _split(line, separator)
-            fields = [aliases.get(re.sub(r"[\W_]", "", name.casefold())) for name in names]
+            fields = [aliases.get(_squeezed(name)) for name in names]
             if set(pair) <= set(fields):
                 if repeated := [name for name, f in zip(names, fields, strict=True) if f and fields.count(f) > 1]:
                     raise Malformed(f"line {number}: the columns {repeated!a} mean the same. Keep one of them")
+                _refuse_rows_above(sample, separator, len(names))
                 return Layout(
-                    _csv_rows(numbered, separator),
+                    (row for row in _csv_rows(numbered, separator) if not _repeats(names, row[1])),
                     {name: index for index, name in enumerate(fields) if name},
                     len(names),
                     [name for name, known in zip(names, fields, strict=True) if name and not known],
+                    [above for above, _ in sample[:-1]],
                 )
-    separator = next((each for each in "\t,;|" if sample and all(each in line for _, line in sample[:5])), " ")
+    separator = next((each for each in "\t,;|" if 2 * sum(each in line for _, line in sample) > len(sample)), " ")
     if sample and not no_header:
-        _refuse_unknown_header(sample, separator, pair)
+        _refuse_unknown_header(sample, separator, aliases, pair)
     rows = ((number, _split_edge(line, separator)) for number, line in chain(sample, numbered) if _has_content(line))
     return Layout(rows, {name: index for index, name in enumerate(pair)})
 
 
-def _refuse_unknown_header(sample: list[tuple[int, str]], separator: str, pair: tuple[str, str]) -> None:
+def _refuse_unknown_header(
+    sample: list[tuple[int, str]], separator: str, aliases: Mapping[str, str], pair: tuple[str, str]
+) -> None:
     """A header or a title that was taken for an edge would invent a relation."""
     first, *others = (_split_edge(line, separator) for _, line in sample)
     if _numeric(first):
         return
     unlike_the_rest = others and (_numeric(others[-1]) or len(first) != len(others[-1]))
-    if unlike_the_rest or any(mark in sample[-1][1] for mark in ",;|"):
+    names_a_column = any(_squeezed(cell) in aliases for cell in first[:2])
+    if names_a_column or unlike_the_rest or any(mark in sample[-1][1] for mark in ",;|"):
         raise Malformed(
             f"line {sample[0][0]}: {sample[0][1].strip()[:60]!a} may be a header or a title, but no line names the "
             f"columns `{pair[0]}` and `{pair[1]}`. Name them so, start a title with #, or pass --no-header"
         )
+
+
+def _refuse_rows_above(sample: list[tuple[int, str]], separator: str, width: int) -> None:
+    """Rows that were taken for a title would be lost."""
+    above = [_split(line, separator) for _, line in sample[:-1]]
+    if len(above) > 1 and all(len(cells) == width and all(cells) for cells in above):
+        raise Malformed(
+            f"line {sample[-1][0]}: this reads as a header, but the lines above it look like rows. "
+            "Move it to the top, start a title with #, or pass --no-header"
+        )
+
+
+def _repeats(header: list[str], cells: list[str] | Malformed) -> bool:
+    """Files that were joined have their header several times."""
+    return isinstance(cells, list) and all(a.casefold() == b.casefold() for a, b in zip(header, cells, strict=False))
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _csv_rows(numbered: Iterator[tuple[int, str]], separator: str) -> Rows:

@@ -1,6 +1,5 @@
 """Gets many events into the log, in an order and at a pace that suit the workers."""
 
-import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
@@ -8,7 +7,7 @@ from functools import partial
 
 from feedloom.schemas.events import Event
 from feedloom.schemas.topics import Offsets, Topic
-from feedloom.storage.concurrency import chunks
+from feedloom.storage.concurrency import chunks, in_daemon_thread
 from feedloom.storage.progress import Progress
 from feedloom.storage.sqlite_file import scratch_database
 from feedloom.streams.backlog import wait_until_applied
@@ -24,11 +23,10 @@ async def sorted_by_key(events: Iterable[Event]) -> AsyncIterator[tuple[int, Ite
     """Gives the count and the messages, sorted on disk: counting a subject's members together is far faster."""
     with scratch_database() as db:
         db.execute("CREATE TABLE messages (topic TEXT, key BLOB, value BLOB)")
-        count = 0
-        for chunk in chunks(events, _CHUNK_EVENTS):
+        count, unread = 0, chunks(events, _CHUNK_EVENTS)
+        while chunk := await in_daemon_thread(lambda: next(unread, None)):
             db.executemany("INSERT INTO messages VALUES (?, ?, ?)", (message_for(event)[:3] for event in chunk))
             count += len(chunk)
-            await asyncio.sleep(0)
         rows = db.execute("SELECT topic, key, value FROM messages ORDER BY key")
         yield count, (Message(Topic(topic), key, value) for topic, key, value in rows)
 

@@ -9,7 +9,7 @@ from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, C
 from confluent_kafka.cimpl import NewTopic
 
 from feedloom.schemas.errors import SetupError, Unavailable
-from feedloom.schemas.settings import Settings
+from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings
 from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.streams.log import Extent
 
@@ -35,22 +35,20 @@ class KafkaAdmin:
         return {partition: Extent(start, ends[partition]) for partition, start in starts.items()}
 
     def create_topics(self) -> None:
-        days = self._settings.retention_days
-        config = {
-            "message.timestamp.type": "LogAppendTime",  # else retention would eat an import of old posts
-            "retention.ms": str(-1 if days < 0 else days * 86_400_000),
-        }
+        config = {"message.timestamp.type": "LogAppendTime"}  # else retention would eat an import of old posts
+        if days := self._settings.retention_days:  # the default must never shorten an existing log
+            config |= _retention(days)
         missing = self.missing_topics()
         with self._admin() as admin:
             brokers = len(admin.list_topics(timeout=_READ_SECONDS).brokers)
             replicas = self._settings.replication or min(brokers, _DEFAULT_REPLICAS)
             if replicas > brokers:
                 raise SetupError(f"FEEDLOOM_REPLICATION={replicas}: Kafka has {brokers} brokers")
-            quorum = {"min.insync.replicas": str(replicas // 2 + 1)}
+            defaults = {"min.insync.replicas": str(replicas // 2 + 1)} | _retention(DEFAULT_RETENTION_DAYS)
             for name, topic in self._topics.items():
                 if name in missing:
                     partitions = 1 if topic is Topic.DEAD_LETTERS else self._settings.partitions
-                    wanted = NewTopic(name, partitions, replicas, config=config | quorum)
+                    wanted = NewTopic(name, partitions, replicas, config=defaults | config)
                     with _ignoring(KafkaError.TOPIC_ALREADY_EXISTS):
                         admin.create_topics([wanted], request_timeout=_CHANGE_SECONDS)[name].result()
                 else:
@@ -67,7 +65,9 @@ class KafkaAdmin:
                 admin.delete_consumer_groups([group], request_timeout=_CHANGE_SECONDS)[group].result()
             except KafkaException as error:
                 if error.args[0].code() == KafkaError.NON_EMPTY_GROUP:
-                    raise SetupError(f"the store is empty, but workers run in the group {group}. Stop them") from None
+                    raise SetupError(
+                        f"this is a new store or log, but workers run in the group {group}. Stop them"
+                    ) from None
                 raise
 
     def drop(self) -> None:
@@ -105,6 +105,10 @@ class KafkaAdmin:
             raise Unavailable(f"Kafka at {self._settings.kafka} did not answer: {error.args[0].str()}") from error
         finally:
             client.poll(0)  # hands over its queued log lines
+
+
+def _retention(days: int) -> dict[str, str]:
+    return {"retention.ms": str(-1 if days < 0 else days * 86_400_000)}
 
 
 @contextmanager

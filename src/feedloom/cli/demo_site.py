@@ -46,7 +46,7 @@ async def throwaway_site(settings: Settings) -> AsyncIterator[Site]:
     async with connect(settings) as (store, log):
         try:
             notes.print(f"Creating the topics and tables of {settings.namespace}")
-            await migrate(store, log)
+            await migrate(settings, store, log)
             async with open_site(settings) as site, background(_run_worker(settings)):
                 yield site
         finally:

@@ -1,6 +1,8 @@
 """Loading a file or a stream of events, with progress bars."""
 
 import asyncio
+import io
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,15 +28,13 @@ def progress_bars() -> Progress:
 
 @contextmanager
 def open_input(path: Path, bars: Progress) -> Iterator[BinaryIO]:
-    if str(path) == "-":
-        yield sys.stdin.buffer
-        return
+    """Unbuffered, because a buffer's lock would be held by a read that waits on a pipe, and block the exit."""
     try:
-        file = path.open("rb")
+        file = io.FileIO(sys.stdin.fileno(), closefd=False) if str(path) == "-" else io.FileIO(path)
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
     with file:
-        size = path.stat().st_size  # 0 for a pipe
+        size = os.fstat(file.fileno()).st_size  # 0 for a pipe
         yield bars.wrap_file(file, size, description="Reading") if size else file
 
 

@@ -1,6 +1,5 @@
 """The `feedloom` command."""
 
-import signal
 import sys
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from feedloom import __version__
 from feedloom.cli import demo, importing, processes, stack
-from feedloom.cli.running import notes, out, start_logging
+from feedloom.cli.running import notes, out, start_logging, stop_cleanly_on_signals
 from feedloom.schemas.errors import FeedloomError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -35,7 +34,7 @@ def options(
 
 def run() -> None:
     start_logging()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    stop_cleanly_on_signals()
     try:
         app(prog_name="feedloom")
     except FeedloomError as error:

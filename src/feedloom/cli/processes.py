@@ -54,6 +54,6 @@ def migrate() -> None:
 
 async def _migrate(settings: Settings) -> None:
     async with sites.connect(settings) as (store, log):
-        for migration in await sites.migrate(store, log):
+        for migration in await sites.migrate(settings, store, log):
             out.print(f"Ran migration {migration.number}: {migration.title}")
     out.print(f"The topics are in place, and {settings.keyspace_name} has format {FORMAT_VERSION}")

@@ -24,6 +24,22 @@ _ALLOCATIONS_PER_COLLECTION = 20_000  # at the default of 700, collecting took a
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+def stop_cleanly_on_signals() -> None:
+    """SIGTERM and a closed terminal clean up as Ctrl-C does."""
+
+    def on_hangup(*_: object) -> None:
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        for stream in (sys.stdout, sys.stderr):
+            if os.fstat(stream.fileno()).st_rdev:  # printing to a closed terminal would fail the clean-up
+                os.dup2(nowhere, stream.fileno())
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the shell sends a second one
+        signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, on_hangup)
+
+
 def settings_from_env() -> Settings:
     return Settings.from_env(os.environ)
 
