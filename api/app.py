@@ -1,6 +1,9 @@
 """The ASGI application."""
 
-from litestar import Litestar
+from functools import cache
+from typing import Any
+
+from litestar import Litestar, get
 from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
 from litestar.types import ASGIApp
@@ -8,7 +11,7 @@ from litestar.types import ASGIApp
 from feedloom import __version__
 from feedloom.api import home_routes, post_routes, relation_routes, site_routes, user_routes
 from feedloom.api.inputs import route_on_raw_path
-from feedloom.api.openapi import openapi_json
+from feedloom.api.openapi import build_document
 from feedloom.api.problems import problem_response
 from feedloom.api.services import Services
 from feedloom.schemas.fields import REQUEST_BYTES
@@ -17,14 +20,24 @@ _ROUTE_GROUPS = (home_routes, post_routes, user_routes, relation_routes, site_ro
 
 
 def build_app(services: Services) -> ASGIApp:
-    app = Litestar(
-        [*(route for group in _ROUTE_GROUPS for route in group.ROUTES), openapi_json],
-        dependencies={"site": Provide(lambda: services, sync_to_thread=False)},
-        exception_handlers={Exception: problem_response},
-        request_max_body_size=REQUEST_BYTES,
-        logging_config=None,
-        openapi_config=OpenAPIConfig(
-            "Feedloom", __version__, render_plugins=[], operation_id_creator=lambda handler, *_: handler.handler_name
-        ),
-    )
-    return route_on_raw_path(app)
+    def assemble(openapi: OpenAPIConfig | None) -> Litestar:
+        return Litestar(
+            [*(route for group in _ROUTE_GROUPS for route in group.ROUTES), openapi_json],
+            dependencies={"site": Provide(lambda: services, sync_to_thread=False)},
+            exception_handlers={Exception: problem_response},
+            request_max_body_size=REQUEST_BYTES,
+            logging_config=None,
+            openapi_config=openapi,
+        )
+
+    @cache
+    def document() -> dict[str, Any]:
+        """From an app that is never served: with this config, Litestar adds pages that load scripts from elsewhere."""
+        config = OpenAPIConfig("Feedloom", __version__, operation_id_creator=lambda handler, *_: handler.handler_name)
+        return build_document(assemble(config))
+
+    @get("/openapi.json", include_in_schema=False)
+    async def openapi_json() -> dict[str, Any]:
+        return document()
+
+    return route_on_raw_path(assemble(None))

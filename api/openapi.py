@@ -1,19 +1,14 @@
 """The OpenAPI document: Litestar's own, plus the bodies and errors that we handle ourselves."""
 
+from itertools import product
 from typing import Any
 
 import msgspec
-from litestar import Litestar, get
+from litestar import Litestar
 from litestar.routes import HTTPRoute
 
-from feedloom.api.inputs import AnyRequest
 from feedloom.api.problems import MEDIA_TYPE
 from feedloom.schemas.views import Problem
-
-
-@get("/openapi.json", include_in_schema=False)
-async def openapi_json(request: AnyRequest) -> dict[str, Any]:
-    return build_document(request.app)
 
 
 def build_document(app: Litestar) -> dict[str, Any]:
@@ -38,4 +33,9 @@ def build_document(app: Litestar) -> dict[str, Any]:
                 if body := handler.opt.get("body"):
                     media_type = "application/x-ndjson" if body is str else "application/json"
                     operation["requestBody"] = {"content": {media_type: {"schema": schema_of(body)}}}
+
+    # msgspec has no union of untagged structs, so the views can declare only the reference.
+    linked = [{"$ref": f"#/components/schemas/{name}"} for name in ("Post", "PostReference")]
+    for view, field in product(("Post", "RankedPost"), ("quote_of", "repost_of")):
+        document["components"]["schemas"][view]["properties"][field] = {"anyOf": [*linked, {"type": "null"}]}
     return document

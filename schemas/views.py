@@ -40,8 +40,7 @@ class PostReference(Struct):
     id: str
 
 
-class Post(Struct, kw_only=True):
-    id: str
+class Post(PostReference, kw_only=True):
     key: str | None = None
     author: Author
     text: str
@@ -52,8 +51,9 @@ class Post(Struct, kw_only=True):
     edited_at: datetime | None
     reply_to: str | None = None
     reply_to_author: str | None = None
-    quote_of: "Post | PostReference | None" = None
-    repost_of: "Post | PostReference | None" = None
+    quote_of: PostReference | None = None
+    repost_of: PostReference | None = None
+    """Like `quote_of`, a whole Post if it is served to the viewer and this post is not itself embedded."""
     counts: PostCounts = field(default_factory=PostCounts)
     liked: bool = False
     reposted: str | None = None

@@ -20,7 +20,7 @@ def present_if_served(scene: Scene, post_id: int, *, on_home: bool = False) -> P
 def present(scene: Scene, post: StoredPost, *, embedded: bool = False) -> Post:
     """Without its counts and the viewer's reactions, which `add_reactions` loads for a whole page."""
 
-    def linked(post_id: int | None) -> Post | PostReference | None:
+    def linked(post_id: int | None) -> PostReference | None:
         if post_id is None:
             return None
         if embedded or hindrance(scene, scene.posts.get(post_id)):
