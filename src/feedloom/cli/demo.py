@@ -8,12 +8,12 @@ from typing import Annotated
 from urllib.parse import quote
 
 import typer
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from feedloom.api.server import listen, serve_until, url_of
 from feedloom.api.services import Services
-from feedloom.cli.demo_data import COMMUNITY_THRESHOLD, GraphSample, community, made_up_post, past_posts
+from feedloom.cli.demo_data import COMMUNITY_THRESHOLD, GraphSample, community, fresh_activity, past_activity
 from feedloom.cli.demo_site import throwaway_settings, throwaway_site
 from feedloom.cli.importing import load_follows
 from feedloom.cli.loading import load_events, progress_bars
@@ -22,6 +22,7 @@ from feedloom.cli.running import out, run_job
 from feedloom.cli.stack import Folder
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.settings import Settings
+from feedloom.schemas.views import Post
 from feedloom.site import Site
 from feedloom.streams.imports.follow_file import FileOptions
 
@@ -57,9 +58,8 @@ async def _demo(settings: Settings, follows: Path | None, listener: socket.socke
         reader = await _populate(site, follows, rng)
         await _post_to_active_reader(site, services, reader, rng)
         await _show_home(site, services, reader)
-        out.print(
-            f"\nServing until Ctrl-C. Try:\n  curl '{url_of(listener)}/v1/users/{quote(reader, safe='')}/home?limit=3'"
-        )
+        home = f"{url_of(listener)}/v1/users/{quote(reader, safe='')}/home"
+        out.print(f"\nServing until Ctrl-C. Try:\n  curl '{home}?limit=3'\n  curl '{home}/ranked?limit=3'")
         await serve_until(asyncio.Event(), services, listener)
 
 
@@ -74,8 +74,8 @@ async def _populate(site: Site, follows: Path | None, rng: random.Random) -> str
         if not follows:
             count = await load_events(site, sample.watch(community(rng)), bars, "Applying follows")
             out.print(f"Loaded a made-up community with {count:,} follows")
-        count = await load_events(site, past_posts(sample.authors, site.data.clock(), rng), bars, "Applying posts")
-    out.print(f"Published {count:,} made-up posts")
+        count = await load_events(site, past_activity(sample, site.data.clock(), rng), bars, "Applying posts")
+    out.print(f"Published {count:,} made-up posts, replies, reposts and likes")
     return sample.busiest_reader
 
 
@@ -88,20 +88,27 @@ async def _post_to_active_reader(site: Site, services: Services, reader: str, rn
     biggest, *others = sorted(sizes, key=lambda author: (-sizes[author], author))
     authors = [biggest, *rng.sample(others, min(len(others), _FRESH_POSTS - 1))]
     rng.shuffle(authors)
-    posts = [made_up_post(author, site.data.clock(), number, rng) for number, author in enumerate(authors)]
     with progress_bars() as bars:
-        await load_events(site, posts, bars, "Applying posts")
+        await load_events(site, fresh_activity(authors, site.data.clock(), rng), bars, "Applying posts")
 
 
 async def _show_home(site: Site, services: Services, reader: str) -> None:
     posts = (await services.reader.home(reader, _SHOWN_POSTS)).items
     sizes = await site.data.followers.sizes({post.author.id for post in posts})
-    table = Table("via", "author", "followers", "post", box=None)
-    table.columns[2].justify = "right"
+    table = Table(
+        "via", "author", Column("followers", justify="right"), Column("likes", justify="right"), "post", box=None
+    )
     for post in posts:
         pushed = (await services.reader.explain(reader, int(post.id))).via == "inbox"
         via = Text("pushed", "green") if pushed else Text("pulled", "magenta")
-        table.add_row(via, Text(post.author.id), f"{sizes[post.author.id]:,}", Text(post.text))
+        likes = (post.repost_of if isinstance(post.repost_of, Post) else post).counts.likes
+        table.add_row(via, Text(post.author.id), f"{sizes[post.author.id]:,}", str(likes), Text(_summary(post)))
     threshold = site.settings.celebrity_threshold
     out.print(f"\nHome of {reader}. Authors with {threshold:,} followers or more are pulled, the others pushed.\n")
     out.print(table)
+
+
+def _summary(post: Post) -> str:
+    if isinstance(post.repost_of, Post):
+        return f"reposted {post.repost_of.author.id}: {post.repost_of.text}"
+    return f"to {post.reply_to_author}: {post.text}" if post.reply_to else post.text

@@ -1,10 +1,13 @@
-"""Made-up follows and posts for the demo."""
+"""Made-up follows, posts and reactions for the demo."""
 
+import itertools
 import random
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
-from feedloom.schemas.events import FollowAdded, PostCreated
+import msgspec
+
+from feedloom.schemas.events import Event, FollowAdded, LikeAdded, PostCreated
 from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
 from feedloom.schemas.times import NO_TIME, SECOND, from_micros
 
@@ -18,6 +21,8 @@ _SAMPLED_FOLLOWS = 20_000
 _HISTORY_MICROS = 3 * 86_400 * SECOND
 _NEWS = ("New photos from", "Two places left for", "Notes from", "A date is set for", "Thanks to all who came to")
 _OCCASIONS = ("the open day", "the night walk", "the spring fair", "the beginners' class", "the repair evening")
+_ANSWERS = ("Count us in", "Is there parking?", "Can we bring the kids?", "We can lend a table")
+_MOST_LIKES = 6
 
 
 def community(rng: random.Random) -> Iterator[FollowAdded]:
@@ -49,13 +54,54 @@ class GraphSample:
         return [follow.target for follow in self._follows]
 
     @property
+    def fans(self) -> dict[str, list[str]]:
+        fans = defaultdict(list)
+        for follow in self._follows:
+            fans[follow.target].append(follow.user)
+        return fans
+
+    @property
     def busiest_reader(self) -> str:
         return Counter(follow.user for follow in self._follows).most_common(1)[0][0]
 
 
-def past_posts(authors: Iterable[str], now_micros: int, rng: random.Random) -> Iterator[PostCreated]:
-    for number, author in enumerate(authors):
-        yield made_up_post(author, now_micros - SECOND - rng.randrange(_HISTORY_MICROS), number, rng)
+def past_activity(sample: GraphSample, now_micros: int, rng: random.Random) -> Iterator[Event]:
+    """Posts, of which followers like some, answer some and repost some."""
+    numbers, fans = itertools.count(), sample.fans
+    for author in sample.authors:
+        post = made_up_post(author, now_micros - SECOND - rng.randrange(_HISTORY_MICROS), next(numbers), rng)
+        yield post
+        if rng.random() < 0.25:
+            yield from likes(post, fans[author], rng)
+        if rng.random() < 0.2:
+            at_micros = rng.randrange(post.stamp, now_micros)
+            yield rng.choice([reply, repost])(
+                made_up_post(rng.choice(fans[author]), at_micros, next(numbers), rng), post
+            )
+
+
+def fresh_activity(authors: Sequence[str], now_micros: int, rng: random.Random) -> Iterator[Event]:
+    """A post by each author, then a reply and a repost among them, so that one page shows every kind."""
+    posts = [made_up_post(author, now_micros, number, rng) for number, author in enumerate([*authors, *authors[:2]])]
+    originals, responses = posts[: len(authors)], posts[len(authors) :]
+    yield from originals
+    for post in originals:
+        yield from likes(post, authors, rng)
+    for respond, response, original in zip((reply, repost), responses, reversed(originals), strict=False):
+        yield respond(response, original)
+
+
+def likes(post: PostCreated, fans: Sequence[str], rng: random.Random) -> Iterator[LikeAdded]:
+    for fan in rng.sample(fans, rng.randint(0, min(len(fans), _MOST_LIKES))):
+        yield LikeAdded(v=1, at=post.at, user=fan, post=post.id)
+
+
+def reply(post: PostCreated, parent: PostCreated) -> PostCreated:
+    return msgspec.structs.replace(post, text=_ANSWERS[post.post_id % len(_ANSWERS)], reply_to=parent.id)
+
+
+def repost(post: PostCreated, original: PostCreated) -> PostCreated:
+    return msgspec.structs.replace(post, text="", repost_of=original.id)
 
 
 def made_up_post(author: str, at_micros: int, number: int, rng: random.Random) -> PostCreated:
