@@ -60,7 +60,7 @@ def embedded_settings(tmp_path):
 @pytest.fixture
 async def sqlite_and_log(embedded_settings):
     async with connect(embedded_settings) as backends:
-        await migrate(*backends)
+        await migrate(embedded_settings, *backends)
         yield backends
 
 

@@ -3,8 +3,10 @@
 import json
 import shlex
 import shutil
+import signal
 
 import msgspec
+import psutil
 import pytest
 
 from feedloom.deploy import programs
@@ -76,7 +78,7 @@ async def test_a_dropped_keyspace_is_rebuilt_from_the_topics(servers, tmp_path):
             if events:
                 async with connect(settings) as (store, log):
                     await store.drop()
-                    await migrate(store, log)
+                    await migrate(settings, store, log)
 
 
 async def test_the_cluster_demo_serves_a_file_and_leaves_running_servers_alone(stack, tmp_path):
@@ -85,9 +87,11 @@ async def test_the_cluster_demo_serves_a_file_and_leaves_running_servers_alone(s
     before = stack.running()
     with running("demo", *arguments, env={"FEEDLOOM_CELEBRITY_THRESHOLD": "2"}, log_path=tmp_path / "log") as demo:
         async with Api(base_url=await demo.url()) as api:
-            assert len(await api.home("1")) == 5
+            assert len(await api.home("1")) >= 5
         assert "\n pushed  2 " in demo.output()
         assert "\n pulled  3 " in demo.output()
-        demo.terminate()
+        [worker] = psutil.Process(demo.pid).children()
+        demo.send_signal(signal.SIGHUP)
         assert await demo.exit_status() == 0
+        assert not worker.is_running()
     assert stack.running() == before

@@ -16,7 +16,7 @@ from feedloom.schemas.topics import Topic
 from feedloom.site import open_site
 from feedloom.storage.store import Write
 from tests.support.commands import running
-from tests.support.events import created, followed, unique
+from tests.support.events import created, event, followed, unique
 from tests.support.sites import SiteApi, fresh_namespace, path
 from tests.support.waiting import eventually
 
@@ -64,6 +64,27 @@ async def test_a_worker_killed_in_mid_fan_out_loses_nothing(api, worker):
     inboxes = await store.get(INBOX, readers)
     assert len(inboxes) == len(readers)
     assert {tuple(str(cell.position) for cell in cells) for cells in inboxes.values()} == {tuple(newest_first(posts))}
+
+
+async def test_an_erasure_survives_a_killed_worker(api, worker):
+    data, user = api.site.data, unique("leaver")
+    liked = created(unique("author"))
+    posts = [created(user, text="secret", reply_to=liked.id) for _ in range(4_000)]
+    ids = sorted(post.post_id for post in posts)
+    with worker() as doomed:
+        await api.publish(liked, *posts, event("like.added", user=user, post=liked.id), followed(user, liked.author))
+        await api.settle()
+        await api.do("DELETE", path(user))
+        await eventually(lambda: data.posts.load_uncached(ids[-1:]), lambda found: found[ids[-1]].deleted)
+        doomed.kill()
+    assert (await data.posts.load_uncached(ids[:1]))[ids[0]].text == "secret"
+    assert (await api.json("/v1/status"))["lag"] >= 1
+
+    with worker():
+        await api.settle()
+    assert {post.deleted for post in (await data.posts.load_uncached(ids)).values()} == {True}
+    assert (await api.view(liked.id))["counts"] == {"likes": 0, "replies": 0, "reposts": 0}
+    assert (await api.json(path(liked.author)))["counts"]["followers"] == 0
 
 
 async def test_sigterm_finishes_and_commits_what_is_in_hand(api, worker):

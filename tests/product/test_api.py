@@ -1,6 +1,7 @@
 """The routes, in both modes."""
 
 import json
+import re
 
 import pytest
 
@@ -11,16 +12,6 @@ from feedloom.schemas.topics import Topic
 from feedloom.streams.log import Message
 from tests.support.events import created, edited, followed, unfollowed, unique
 from tests.support.sites import path
-
-
-@pytest.fixture
-def ann():
-    return unique("ann")
-
-
-@pytest.fixture
-def bob():
-    return unique("bob")
 
 
 async def test_a_post_is_created_edited_and_deleted(api, ann):
@@ -62,22 +53,6 @@ async def test_each_visibility_has_its_audience_on_every_route(api, ann, bob):
         by_ids = await api.json("/v1/posts", ids=f"{public},{followers},1,{private}", **query)
         assert [post["id"] for post in by_ids["items"]] == expected[::-1]
     assert await api.home(bob) == [followers, public]
-
-
-async def test_explain_gives_each_reason(api, ann, bob):
-    await api.follow(ann, bob)
-    posts = {
-        "own": await api.create(ann),
-        "following": await api.create(bob),
-        "private": await api.create(bob, visibility="private"),
-        "deleted": await api.create(bob),
-        "not_following": await api.create(unique("stranger"), visibility="private"),
-        "unknown_post": 1,
-    }
-    await api.delete(path(bob, "posts", posts["deleted"]))
-    for reason, post in posts.items():
-        answer = await api.json(path(ann, "home", "explain", post))
-        assert (answer["reason"], answer["shown"]) == (reason, reason in ("own", "following"))
 
 
 async def test_an_author_is_pushed_until_they_reach_the_threshold(api, ann, bob):
@@ -196,6 +171,28 @@ def nested(levels):
         ("GET", "/v1/posts?ids=" + "1," * 100 + "1", None, 422, "ids"),
         ("GET", "/v1/posts", None, 422, "ids"),
         ("GET", "/v1/nothing", None, 404, "Not Found"),
+        ("GET", "/schema", None, 404, "Not Found"),
+        ("PUT", "/v1/users/u/blocks/u", None, 422, "target"),
+        ("PUT", "/v1/users/u/mutes/u", None, 422, "target"),
+        ("PUT", "/v1/users/u/likes/1", None, 404, "id"),
+        ("PUT", "/v1/posts/1/hidden", None, 404, "id"),
+        ("GET", "/v1/posts/1/replies", None, 404, "id"),
+        ("GET", "/v1/posts/key:absent", None, 404, "key"),
+        ("GET", "/v1/posts/key:", None, 422, "id"),
+        ("GET", "/v1/users/u/home/ranked?cursor=nonsense", None, 400, "cursor"),
+        ("POST", "/v1/users/u/posts", {"reply_to": "first"}, 422, "reply_to"),
+        ("POST", "/v1/users/u/posts", {"quote_of": "key:absent"}, 404, "quote_of"),
+        ("POST", "/v1/users/u/posts", {"repost_of": 1, "text": "x"}, 422, "repost_of"),
+        ("POST", "/v1/users/u/posts", {"key": "a/b"}, 422, "key"),
+        ("PATCH", "/v1/users/u", {"name": "x" * 201}, 422, "name"),
+        ("PATCH", "/v1/users/u", {"interests": ["x"] * 101}, 422, "interests"),
+        (
+            "POST",
+            "/v1/events",
+            {"v": 1, "type": "erasure.step", "at": "2024-01-01T00:00:00Z", "user": "u"},
+            400,
+            "type",
+        ),
         ("PUT", "/v1/status", None, 405, "Not Allowed"),
     ],
     ids=lambda value: str(value)[:30],
@@ -223,5 +220,10 @@ async def test_openapi_describes_bodies_and_errors(embedded_api):
     create = document["paths"]["/v1/users/{user}/posts"]["post"]
     assert create["requestBody"]["content"]["application/json"]["schema"] == {"$ref": "#/components/schemas/NewPost"}
     assert list(create["responses"]) == ["201", "default"]
-    assert [parameter["name"] for parameter in create["parameters"]] == ["user"]
+    assert [parameter["name"] for parameter in create["parameters"]] == ["user", "Idempotency-Key"]
     assert document["components"]["schemas"]["NewPost"]["properties"]["text"]["maxLength"] == 10_000
+    assert set(re.findall(r'"#/components/schemas/([^"]+)', json.dumps(document))) == set(
+        document["components"]["schemas"]
+    )
+    operations = [operation["operationId"] for route in document["paths"].values() for operation in route.values()]
+    assert len(set(operations)) == len(operations)

@@ -2,6 +2,8 @@
 
 import asyncio
 import gzip
+import os
+import re
 import socket
 from contextlib import suppress
 
@@ -61,11 +63,21 @@ async def test_an_import_works_with_or_without_a_server(env, tmp_path):
             assert await api.all_ids(path("2", "followers")) == ["5", "6"]
 
 
+async def test_an_import_that_waits_on_a_pipe_can_be_stopped(env, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with running("import", "follows", pipe, env=env, log_path=tmp_path / "log") as importing, pipe.open("w") as writer:
+        print("user,target,note", file=writer, flush=True)
+        await importing.prints("Ignoring the columns")
+        importing.terminate()
+        assert await importing.exit_status() == 130, importing.output()
+
+
 async def test_the_demo_shows_both_paths_and_keeps_serving(tmp_path):
     with running("demo", "--port", 0, env={"TMPDIR": str(tmp_path)}, log_path=tmp_path / "log") as demo:
         url = await demo.prints(r"http://[^']+")
         assert "\n pushed " in demo.output()
         assert "\n pulled  observatory" in demo.output()
+        assert re.search(r"  reposted .*\n.*  to ", demo.output(), re.DOTALL)
         async with Api() as api:
             assert len((await api.get(url)).json()["items"]) == 3
         demo.terminate()
@@ -88,6 +100,10 @@ async def test_a_newer_store_is_refused(embedded_settings, env):
         (["serve", "--host", "0.0.0.0"], {}, "loopback only"),
         (["serve"], {"FEEDLOOM_CELEBRITY_THRESHOLD": "many"}, "FEEDLOOM_CELEBRITY_THRESHOLD=many"),
         (["serve"], {"FEEDLOOM_KAFKA": "127.0.0.1:1"}, "set both"),
+        (["serve", "--port", 0], {"FEEDLOOM_REDIS": "redis://127.0.0.1:1?foo=1"}, "FEEDLOOM_REDIS: "),
+        (["serve", "--port", 0], {"FEEDLOOM_RANKER": "absent:score"}, "No module named 'absent'"),
+        (["serve", "--port", 0], {"FEEDLOOM_RANKER": "math:pi"}, "not callable"),
+        (["stack", "up", "--dir", f"{__file__}/inside"], {}, "cannot create"),
         (["worker"], {}, "a worker needs"),
         (["import", "follows", "absent.txt"], {}, "cannot read absent.txt"),
         (["import", "follows", "-", "--timezone", "Mars"], {}, "--timezone"),

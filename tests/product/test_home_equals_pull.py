@@ -1,13 +1,18 @@
 """The main promise, as a seeded stateful property."""
 
 from collections import Counter
+from typing import get_args
 
 import pytest
 
 from feedloom.consumers.fan_out import LongFanOut
+from feedloom.consumers.handler import Outcome
+from feedloom.consumers.like_handler import LikeHandler
 from feedloom.schemas.migrations import ALL_TABLES
 from feedloom.schemas.tables import INBOX
+from feedloom.schemas.views import Reason
 from feedloom.storage.coverage import Claim, Coverage
+from feedloom.storage.reactions import Like
 from feedloom.storage.sqlite_file import open_sqlite
 from feedloom.storage.sqlite_store import SqliteStore
 from tests.support.simulation import Simulation
@@ -35,15 +40,9 @@ async def simulate_on_sqlite(folder):
 
 async def test_home_equals_the_pull_query(tmp_path):
     seen = await simulate_on_sqlite(tmp_path)
-    assert set(seen) == {
-        "crash",
-        "whole claim",
-        "cut claim",
-        "celebrity claim",
-        "ended claim",
-        "mark",
-        "overflow shard",
-    }
+    claims = {f"{kind} claim" for kind in ("whole", "cut", "celebrity", "ended")}
+    reasons = set(get_args(Reason)) - {"unknown_post"}
+    assert set(seen) == {"crash", "mark", "overflow shard", "later erasure step"} | claims | reasons
 
 
 @pytest.mark.parametrize("seed", [100, 101])
@@ -55,16 +54,22 @@ async def do_nothing(*_):
     pass
 
 
+async def like_without_looking_for_markers(handler, events):
+    await handler.apply([Like.of(event) for event in events])
+    return Outcome()
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "fault"),
     [
         (Coverage, "mark_pulled", do_nothing),
         (LongFanOut, "finish", do_nothing),
         (Claim, "holds", lambda claim, era, at_micros: at_micros < claim.until_micros),
+        (LikeHandler, "handle", like_without_looking_for_markers),
     ],
-    ids=["celebrities are not marked", "long fan-outs are dropped", "the era is ignored"],
+    ids=["celebrities are not marked", "long fan-outs are dropped", "the era is ignored", "late likes outlive erasure"],
 )
 async def test_a_planted_fault_is_found(tmp_path, monkeypatch, owner, name, fault):
     monkeypatch.setattr(owner, name, fault)
-    with pytest.raises(AssertionError, match="home of"):
+    with pytest.raises(AssertionError, match=r"home of|posts by id"):
         await simulate_on_sqlite(tmp_path)

@@ -1,11 +1,20 @@
-import itertools
 import secrets
+from typing import get_args
 
-from feedloom.schemas.events import FollowAdded, FollowRemoved, PostCreated, PostDeleted, PostEdited, UserActive
+from feedloom.schemas.events import (
+    AnyEvent,
+    FollowAdded,
+    FollowRemoved,
+    PostCreated,
+    PostDeleted,
+    PostEdited,
+    UserActive,
+)
 from feedloom.schemas.ids import snowflake
 from feedloom.schemas.times import from_micros, system_clock
 
-_sequence = itertools.count()
+_last_id = 0
+_KINDS = {kind.__struct_config__.tag: kind for kind in get_args(AnyEvent)}
 
 
 def unique(name):
@@ -14,11 +23,17 @@ def unique(name):
 
 
 def new_post_id():
-    return snowflake(system_clock() // 1000, 512, next(_sequence) % 4096)
+    global _last_id
+    _last_id = max(_last_id + 1, snowflake(system_clock() // 1000, 512, 0))
+    return _last_id
 
 
 def _build(kind, at, **fields):
     return kind(v=1, at=from_micros(system_clock() if at is None else at), **fields)
+
+
+def event(type_name, at=None, **fields):
+    return _build(_KINDS[type_name], at, **fields)
 
 
 def created(author, post_id=None, at=None, **fields):

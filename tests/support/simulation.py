@@ -7,12 +7,12 @@ from functools import partial
 
 from feedloom.consumers.handlers import build_handlers
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.times import SECOND
+from feedloom.schemas.events import decode_step
 from feedloom.storage.coverage import NEVER_PUSHED
 from feedloom.storage.generations import Generations
-from feedloom.timeline.people import People
-from feedloom.timeline.reader import Reader
 from tests.support import events
+from tests.support.comparison import compare_home, compare_other_paths, compare_relations
+from tests.support.history import History
 from tests.support.pull_model import PullModel
 from tests.support.sites import repositories
 
@@ -23,32 +23,32 @@ TINY = Bounds(
     entries_per_round=3,
     hidden_entries=4,
     stale_inbox_entries=3,
+    erased_per_step=3,
     members_per_write=2,
     first_shard_rows=2,
     overflow_shards=2,
 )
 LEASE_SECONDS = 1_000
-VISIBILITIES = ["public", "public", "followers", "private"]
 
 
-class SteppedStore:
+class Stepped:
     """Holds each call of one job until the simulation lets it through."""
 
-    def __init__(self, store):
-        self._store, self.held = store, []
+    def __init__(self, target, held):
+        self._target, self._held = target, held
 
     def __getattr__(self, verb):
         async def hold(*arguments):
             answer = asyncio.get_running_loop().create_future()
-            self.held.append((partial(getattr(self._store, verb), *arguments), answer))
+            self._held.append((partial(getattr(self._target, verb), *arguments), answer))
             return await answer
 
         return hold
 
 
 class Job:
-    def __init__(self, batch, handler, store):
-        self.batch, self.store = batch, store
+    def __init__(self, batch, handler, held):
+        self.batch, self.held = batch, held
         self.task = asyncio.create_task(self._run(handler))
 
     async def _run(self, handler):
@@ -58,8 +58,8 @@ class Job:
     async def step(self, rng):
         for _ in range(12):  # lets nested tasks reach their next call
             await asyncio.sleep(0)
-        if self.store.held:
-            call, answer = self.store.held.pop(rng.randrange(len(self.store.held)))
+        if self.held:
+            call, answer = self.held.pop(rng.randrange(len(self.held)))
             answer.set_result(await call())
 
 
@@ -67,58 +67,43 @@ class Simulation:
     def __init__(self, store, clock, seed, lose_derived_rows=None):
         self.rng, self.store, self.clock = random.Random(seed), store, clock
         self.lose_derived_rows = lose_derived_rows
-        prefix = events.unique("sim")
-        self.users = [f"{prefix}-{name}" for name in ("ann", "Ann", "bob", "민준", "42", "c d")]
-        self.first_id = events.new_post_id() - 10**12
-        self.unused_ids = self.rng.sample(range(500), 500)  # so posts arrive out of order
+        self.history = History(self.rng, clock)
+        self.users = self.history.users
         self.generations = Generations(store, clock)
         self.data = repositories(store, TINY, clock, self.generations)
-        self.model, self.waiting, self.jobs, self.posts = PullModel(), [], [], []
+        self.waiting, self.jobs = [], []
         self.threshold = 4
         self.seen = Counter()
 
     async def run(self, moves):
         await self.generations.adopt_lease(LEASE_SECONDS)
         weights = {
-            self.post: 14, self.change_post: 4, self.change_follow: 10, self.activate: 8, self.repeat: 2,
+            self.send: 36, self.activate: 8, self.repeat: 2,
             self.start_job: 25, self.step_jobs: 40, self.crash_job: 2, self.pass_time: 2,
-            self.change_threshold: 1, self.lose_inboxes: 0.4, self.check: 4,
+            self.change_threshold: 1, self.lose_inboxes: 0.4, self.check: 3,
         }  # fmt: skip
         try:
             for move in self.rng.choices(list(weights), list(weights.values()), k=moves):
                 self.clock.advance(0.001)
                 await move()
-            await self.check()
+            await self.check(every_path=True)
         finally:
             for job in self.jobs:
                 job.task.cancel()
 
-    def send(self, event):
-        self.model.events.append(event)
-        self.waiting.append(event)
+    async def send(self):
+        self.waiting.append(self.history.next_event())
 
-    async def post(self):
-        post_id, visibility = self.first_id + self.unused_ids.pop(), self.rng.choice(VISIBILITIES)
-        self.posts.append(events.created(self.rng.choice(self.users), post_id, self.clock(), visibility=visibility))
-        self.send(self.posts[-1])
-
-    async def change_post(self):
-        if self.posts:
-            post = self.rng.choice(self.posts)
-            author = self.rng.choice([post.author] * 4 + [self.rng.choice(self.users)])
-            at = self.clock() - self.rng.randrange(100 * SECOND)
-            change = self.rng.choice([None, {"text": f"edit {at}"}, {"visibility": self.rng.choice(VISIBILITIES)}])
-            self.send(events.edited(author, post.id, at, **change) if change else events.deleted(author, post.id, at))
-
-    async def change_follow(self):
-        make = self.rng.choice([events.followed] * 3 + [events.unfollowed])
-        self.send(make(*self.rng.sample(self.users, 2), at=self.rng.randrange(8) + len(self.model.events) // 30))
+    async def publish(self, messages):
+        """The handlers' log."""
+        self.waiting += [decode_step(message.value) for message in messages]
+        self.seen["later erasure step"] += self.waiting[-1].stage != "posts"
 
     async def activate(self):
         self.waiting.append(events.active(self.rng.choice(self.users), self.clock()))
 
     async def repeat(self):
-        self.waiting += self.rng.sample(self.model.events, min(1, len(self.model.events)))
+        self.waiting += self.rng.sample(self.history.events, min(1, len(self.history.events)))
 
     async def start_job(self):
         if self.waiting:
@@ -126,9 +111,10 @@ class Simulation:
             batch = [self.waiting.pop()]
             while self.waiting and self.waiting[-1].topic == batch[0].topic != "activity" and len(batch) < 4:
                 batch.append(self.waiting.pop())
-            store = SteppedStore(self.store)
-            handlers = build_handlers(repositories(store, TINY, self.clock, self.generations), None, self.threshold)
-            self.jobs.append(Job(batch, handlers[batch[0].topic], store))
+            held = []
+            data = repositories(Stepped(self.store, held), TINY, self.clock, self.generations)
+            handlers = build_handlers(data, Stepped(self, held), self.threshold)
+            self.jobs.append(Job(batch, handlers[batch[0].topic], held))
 
     async def step_jobs(self):
         if self.jobs:
@@ -161,26 +147,24 @@ class Simulation:
             await self.lose_derived_rows()
         await self.generations.renew_era(LEASE_SECONDS)
 
-    async def check(self):
+    async def check(self, every_path=False):
         """Facts must be applied first. Activations may stay half done: no read waits for them."""
-        while self.waiting:
-            await self.start_job()
-        for job in [job for job in self.jobs if job.batch[0].topic != "activity"]:
-            while job in self.jobs:
-                await self.step(self.rng.choice([job, job, self.rng.choice(self.jobs)]))
+        while (facts := [job for job in self.jobs if job.batch[0].topic != "activity"]) or self.waiting:
+            if self.waiting:
+                await self.start_job()
+            else:
+                await self.step(self.rng.choice(facts * 2 + self.jobs))
+                if self.rng.random() < 0.01:
+                    await self.crash_job()
         await self.generations.refresh()
-        reader, people, follows = Reader(self.data, lambda _: None), People(self.data), self.model.follows()
+        model = PullModel(self.history.events)
         for user in self.users:
             limit = self.rng.choice([1, 2, 3, 20])
-            home = await whole(partial(reader.home, user, limit))
-            assert [(post.id, post.text) for post in home] == self.model.home(user), f"home of {user}"
-            followers = [each.id for each in await whole(partial(people.followers, user, limit))]
-            following = [each.id for each in await whole(partial(people.following, user, limit))]
-            assert sorted(followers) == sorted(a for a, b in follows if b == user)
-            assert sorted(following) == sorted(b for a, b in follows if a == user)
-            counts = (await people.profile(user)).counts
-            assert (counts.followers, counts.following) == (len(followers), len(following))
-            await self.note_boundaries(user, len(followers))
+            await compare_home(self.data, model, user, limit)
+            await compare_relations(self.data, model, user, limit)
+            if every_path:
+                self.seen.update(await compare_other_paths(self.data, model, user, self.rng.choice(self.users), limit))
+            await self.note_boundaries(user, sum(target == user for _, target in model.follows))
 
     async def note_boundaries(self, user, followers):
         for claim in (await self.data.coverage.claims(user)).values():
@@ -188,12 +172,3 @@ class Simulation:
             self.seen[kind if claim.holds(self.generations.fresh.era, self.clock()) else "ended claim"] += 1
         self.seen["mark"] += user in await self.data.coverage.pulled_authors()
         self.seen["overflow shard"] += followers > TINY.first_shard_rows
-
-
-async def whole(read_page):
-    items, cursor = [], None
-    while True:
-        page = await read_page(cursor)
-        items += page.items
-        if (cursor := page.next_cursor) is None:
-            return items

@@ -25,7 +25,7 @@ def repositories(store, bounds, clock, generations=None):
 async def fresh_namespace(settings, **changes):
     settings = msgspec.structs.replace(settings, namespace=unique("test"), **changes)
     async with connect(settings) as (store, log):
-        await migrate(store, log)
+        await migrate(settings, store, log)
     try:
         yield settings
     finally:
@@ -47,6 +47,17 @@ class Api(httpx.AsyncClient):
 
     async def follow(self, user, target, **options):
         (await self.put(path(user, "following", target), json=options)).raise_for_status()
+
+    async def do(self, method, url, **body):
+        return (await self.request(method, url, json=body or None)).raise_for_status()
+
+    async def view(self, post, viewer=None):
+        """None if the post is not served."""
+        answer = await self.get(f"/v1/posts/{post}", params={"viewer": viewer} if viewer else {})
+        return None if answer.status_code == 404 else answer.raise_for_status().json()
+
+    async def reason(self, reader, post):
+        return (await self.json(path(reader, "home", "explain", post)))["reason"]
 
     async def settle(self):
         await eventually(lambda: self.json("/v1/status"), lambda status: status["lag"] == 0, seconds=120)

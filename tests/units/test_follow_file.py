@@ -36,8 +36,10 @@ def pairs(follows):
         "follower followee\n1 2\n3 4\n",
         "user,target\n1,2\n3,4\n",
         "\ufeffFollower ID; Followee ID\r\n1; 2\r\n;\r\n3 ;4\r\n",
-        'Export of follows, 2024\n\n"TARGET"\t"USER"\n"2"\t"1"\n"4"\t"3"\n',
-        "sep=;\nfollower_id;followed_id;\n1;2;\n3;4;\n",
+        '"TARGET"\t"USER"\n"2"\t"1"\n"4"\t"3"\n',
+        "follower_id;followed_id;\n1;2;\n3;4;\n",
+        "src\tdst\n1\t2\n3\t4\n",
+        "user,target\n1,2\nUser,Target\n3,4\n",
         gzip.compress(b"1 2\n3 4\n"),
     ],
 )
@@ -45,6 +47,17 @@ def test_each_form_gives_the_same_follows(content):
     follows, reports = read(content)
     assert (pairs(follows), reports) == ([("1", "2"), ("3", "4")], [])
     assert {follow.at for follow in follows} == {NO_TIME}
+
+
+@pytest.mark.parametrize("title", ["Export of follows, 2024", "sep=;", "Exported;2024-01-31"])
+def test_a_title_is_skipped_and_named(title):
+    follows, reports = read(f"{title}\n\nuser;target\n1;2\n")
+    assert (pairs(follows), reports) == ([("1", "2")], ["Taking what is above the header, up to line 1, for a title"])
+
+
+def test_a_short_row_does_not_change_the_separator():
+    follows, reports = read("1,2\n5\n3,4\n")
+    assert (pairs(follows), reports) == ([("1", "2"), ("3", "4")], ["line 2: target: is empty"])
 
 
 def test_ids_are_kept_exactly():
@@ -62,6 +75,8 @@ def test_options_are_read_and_other_columns_named():
     [
         ("2024-02-01T09:30:00Z", TimeReader()),
         ("2024-02-01 10:30:00+01", TimeReader()),
+        ("2024-02-01 11:30 GMT+2", TimeReader()),
+        ("1 Feb 2024 04:30 UTC-05:00", TimeReader()),
         ("1706779800", TimeReader()),
         ("1706779800000", TimeReader()),
         ("1 Feb 2024 09:30 UTC", TimeReader()),
@@ -85,6 +100,7 @@ def test_each_spelling_gives_the_same_time(cell, times):
         (b"a,b,2024-02-01 09:30 XYZ", "not a time"),
         (b"a,b,2999-01-01T00:00:00Z", "ahead"),
         (b"1.2E+18,b,", "rounded"),
+        (b"1.0,2.0,", "saved as a decimal"),
         (b"a,NULL,", "target: is empty"),
         (b"a/x,b,", "user: an id cannot contain '/'"),
         (b"a,\x1b[2J,", r"'\x1b'"),
@@ -116,8 +132,11 @@ def test_an_open_quote_says_which_lines_it_swallowed():
         ("1 2\n".encode("utf-16"), "--encoding utf-16"),
         (gzip.compress(b"1 2\n" * 9_999)[:-9], "cut or damaged"),
         ("1 " + "2" * 2**20, "line 1: over the limit"),
+        ('{"user": "ann", "target": "bob"}\n', "this is JSON"),
+        ("ann bob\ncy bob\nsource to\ned bob\n", "line 3: .* look like rows"),
+        ("follower\tleader\nann\tbob\n", "may be a header"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_doubtful_file_is_refused(content, cause):
     with pytest.raises(InvalidInput, match=cause):

@@ -12,7 +12,7 @@ from feedloom.schemas.events import decode_event, encode_event
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.settings import Settings
 from feedloom.streams.admission import admit
-from feedloom.timeline.cursors import FolloweeCursor, PostCursor, decode_cursor, encode_cursor
+from feedloom.timeline.cursors import PostCursor, TargetCursor, decode_cursor, encode_cursor
 
 POST = {"v": 1, "type": "post.created", "at": "2026-12-25T05:08:33.403Z", "id": "3571410066330353664", "author": "ann"}
 NOW = 1_798_175_313_403_000
@@ -70,7 +70,7 @@ def test_a_cursor_keeps_its_spelling_and_its_route():
     assert encode_cursor(PostCursor(2**62)) == "kqFwz0AAAAAAAAAA"
     assert decode_cursor("kqFwz0AAAAAAAAAA", PostCursor) == PostCursor(2**62)
     with pytest.raises(Malformed):
-        decode_cursor("kqFwz0AAAAAAAAAA", FolloweeCursor)
+        decode_cursor("kqFwz0AAAAAAAAAA", TargetCursor)
 
 
 def test_settings_survive_the_environment():

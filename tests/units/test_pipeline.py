@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from feedloom.consumers import pipeline as pipelines
 from feedloom.consumers.handler import Outcome
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.consumers.post_handler import PostHandler
@@ -110,3 +111,31 @@ async def test_long_fan_outs_do_not_hold_up_other_authors(start, data, monkeypat
         unstuck.set()
         await pipeline.drain()
     assert len(await data.inboxes.newest("c", 1_000, None, 0)) == 500
+
+
+async def test_one_stuck_record_does_not_fill_the_ledger(start, data, monkeypatch):
+    monkeypatch.setattr(pipelines, "_OPEN_RECORDS", 10)
+    unstuck = asyncio.Event()
+    handler = ScriptedHandler(lambda text: unstuck.wait() if text in ("0", "50") else asyncio.sleep(0))
+    async with start(handler, numbered(*range(100))) as (pipeline, acknowledged):
+        await eventually(lambda: len(handler.done) == 98)
+        assert (acknowledged, await data.progress.read()) == ([], {})
+        unstuck.set()
+        await pipeline.drain()
+        assert (acknowledged[-1], await data.progress.read()) == (99, {PARTITION: 100})
+
+
+async def test_a_topic_holds_a_bounded_number_of_bytes(start, monkeypatch):
+    monkeypatch.setattr(pipelines, "_HELD_BYTES", 25_000)
+    batches = []
+
+    class Recorder:
+        batch_size = 100
+
+        async def handle(self, events):
+            batches.append(len(events))
+            return Outcome()
+
+    async with start(Recorder(), {offset: created("ann", text="x" * 10_000) for offset in range(20)}) as (pipeline, _):
+        await pipeline.drain()
+    assert (sum(batches), max(batches)) == (20, 3)

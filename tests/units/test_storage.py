@@ -16,6 +16,7 @@ from feedloom.schemas.topics import Topic
 from feedloom.storage import migrator
 from feedloom.storage.entries import Entry
 from feedloom.storage.minter import Minter
+from feedloom.storage.names import key_name, request_name
 from feedloom.storage.relations import Relation
 from feedloom.storage.sqlite_file import open_sqlite
 from feedloom.storage.store import Write
@@ -155,3 +156,39 @@ async def test_the_embedded_log_forgets_only_what_is_old_and_applied(tmp_path, c
         for applied, start in [(2, 2), (4, 3)]:
             await log.trim({partition: applied})
             assert (await log.extents())[partition] == Extent(start, 4)
+
+
+async def test_a_claim_that_ends_during_a_read_is_not_trusted(data, clock, monkeypatch):
+    reader, author = unique("reader"), unique("author")
+    await data.generations.adopt_lease(600)
+    await data.relations.apply([Relation.of(followed(reader, author))])
+    await ActivityHandler(data, 100).handle([active(reader, clock())])
+    await data.posts.apply([post := created(author)])
+
+    async def find_the_inbox_lost(*_):
+        await data.generations.renew_era(600)
+        return []
+
+    monkeypatch.setattr(data.inboxes, "newest", find_the_inbox_lost)
+    assert [item.id for item in (await Reader(data, print).home(reader)).items] == [post.id]
+
+
+async def test_an_idempotency_key_is_held_for_a_day_and_a_post_key_for_ever(data, clock):
+    names = [request_name("ann", unique("request")), key_name(unique("key"))]
+    first, second = Entry(new_post_id(), "ann"), Entry(new_post_id(), "ann")
+    await data.names.claim(dict.fromkeys(names, first))
+    for hours, holders in [(23, [first, first]), (2, [second, first])]:
+        clock.advance(hours * 3_600)
+        assert await data.names.claim(dict.fromkeys(names, second)) == dict(zip(names, holders, strict=True))
+
+
+async def test_only_the_winner_of_a_race_for_an_id_is_counted(data, monkeypatch):
+    async def see_nothing_yet(_):
+        return {}
+
+    post, lost_parent, won_parent = (new_post_id() for _ in range(3))
+    monkeypatch.setattr(data.posts, "load_uncached", see_nothing_yet)
+    for author, parent in (("bob", lost_parent), ("ann", won_parent)):
+        await PostHandler(data, 100).handle([created(author, post, reply_to=parent)])
+    counts = await data.post_counts.counts([lost_parent, won_parent])
+    assert (counts[lost_parent].replies, counts[won_parent].replies) == (0, 1)

@@ -1,0 +1,83 @@
+"""Random events among a few users. Their times are few and out of order, so ties and late arrivals are common."""
+
+from feedloom.schemas.times import SECOND
+from tests.support import events
+
+VISIBILITIES = ["public", "public", "public", "followers", "private"]
+
+
+class History:
+    def __init__(self, rng, clock):
+        self.rng, self.clock = rng, clock
+        prefix = events.unique("sim")
+        self.users = [f"{prefix}-{name}" for name in ("ann", "Ann", "bob", "민준", "42", "c d")]
+        first_id = events.new_post_id() - 10**12
+        self.unused_ids = [str(first_id + number) for number in rng.sample(range(500), 500)]
+        self.events, self.posts = [], []
+
+    def next_event(self):
+        weights = {
+            self.post: 16, self.change_post: 4, self.change_follow: 12, self.change_like: 6,
+            self.change_block_or_mute: 2, self.moderate: 2, self.rename: 1, self.delete_user: 0.2,
+        }  # fmt: skip
+        [make] = self.rng.choices(list(weights), list(weights.values()))
+        self.events.append(make() if self.posts else self.post())
+        return self.events[-1]
+
+    def post(self):
+        fields = {"visibility": self.rng.choice(VISIBILITIES)}
+        if self.posts and self.rng.random() < 0.03:  # a second create of one id, which links elsewhere
+            earlier = self.rng.choice(self.posts)
+            author, post_id = earlier.author, earlier.id
+        else:
+            author, post_id = self.rng.choice(self.users), self.unused_ids.pop()
+        for link in self.rng.choice([[]] * 5 + [["reply_to"], ["repost_of"]] * 2 + [["reply_to", "quote_of"]]):
+            fields[link] = self.some_post_id()
+        self.posts.append(events.created(author, post_id, self.clock(), **fields))
+        return self.posts[-1]
+
+    def change_post(self):
+        author, post_id = self.some_post_and_claimed_author()
+        at = self.clock() - self.rng.randrange(100 * SECOND)
+        change = self.rng.choice([None, {"text": f"edit {at}"}, {"visibility": self.rng.choice(VISIBILITIES)}])
+        return events.edited(author, post_id, at, **change) if change else events.deleted(author, post_id, at)
+
+    def change_follow(self):
+        (user, target), at = self.rng.sample(self.users, 2), self.coarse_time()
+        if self.rng.random() < 0.2:
+            return events.unfollowed(user, target, at)
+        return events.followed(user, target, at, reposts=at % 4 > 0)
+
+    def change_like(self):
+        kind = self.rng.choice(["like.added"] * 3 + ["like.removed"])
+        return events.event(kind, self.coarse_time(), user=self.rng.choice(self.users), post=self.some_post_id())
+
+    def change_block_or_mute(self):
+        kind = f"{self.rng.choice(['block', 'mute'])}.{self.rng.choice(['added', 'removed'])}"
+        user, target = self.rng.sample(self.users[:4], 2)
+        return events.event(kind, self.coarse_time(), user=user, target=target)
+
+    def moderate(self):
+        kind = self.rng.choice(["post.hidden", "post.unhidden", "user.suspended", "user.unsuspended"])
+        if kind.startswith("user"):
+            return events.event(kind, self.coarse_time(), user=self.users[0])
+        author, post_id = self.some_post_and_claimed_author()
+        return events.event(kind, self.coarse_time(), id=post_id, author=author)
+
+    def rename(self):
+        name = self.rng.choice([None, f"name {len(self.events)}"])
+        return events.event("user.updated", self.clock(), user=self.rng.choice(self.users), name=name)
+
+    def delete_user(self):
+        return events.event("user.deleted", 0, user=self.rng.choice(self.users[3:5]))
+
+    def some_post_id(self):
+        """Mostly one of a few, so that they gather reactions. At times one that is yet to come."""
+        return self.rng.choice([post.id for post in self.posts[:4] * 2 + self.posts[-4:]] + self.unused_ids[-1:])
+
+    def some_post_and_claimed_author(self):
+        post = self.rng.choice(self.posts)
+        return self.rng.choice([post.author] * 4 + [self.rng.choice(self.users)]), post.id
+
+    def coarse_time(self):
+        return self.rng.randrange(8) + len(self.events) // 30
