@@ -1,0 +1,97 @@
+"""What the benchmarks share: a site of their own on the real servers, and workers whose memory is watched."""
+
+import asyncio
+import os
+import secrets
+import subprocess
+import sys
+import threading
+import time
+from contextlib import asynccontextmanager, contextmanager
+
+import psutil
+import redis
+
+from feedloom.schemas.events import PostCreated
+from feedloom.schemas.ids import LEASED_NODES, snowflake
+from feedloom.schemas.settings import Settings
+from feedloom.schemas.times import from_micros, system_clock
+from feedloom.site import connect, migrate, open_site
+from feedloom.storage.concurrency import chunks
+from feedloom.streams.backlog import measure_backlog, wait_until_applied
+from feedloom.streams.log import Message, message_for
+
+TEXT = "A post of about the usual length, so that the log and the store carry something like real text. " * 2
+
+_last_id = 0
+
+
+def now():
+    return from_micros(system_clock())
+
+
+def new_post(author, text=TEXT):
+    global _last_id
+    _last_id = max(_last_id + 1, snowflake(system_clock() // 1000, LEASED_NODES, 0))
+    return PostCreated(v=1, at=now(), id=str(_last_id), author=author, text=text)
+
+
+@asynccontextmanager
+async def throwaway_site():
+    servers = {name: os.environ.get(name, "") for name in ("FEEDLOOM_KAFKA", "FEEDLOOM_CASSANDRA", "FEEDLOOM_REDIS")}
+    if not all(servers.values()):
+        sys.exit('this needs all three servers: feedloom stack up && eval "$(feedloom stack env)"')
+    settings = Settings.from_env(servers | {"FEEDLOOM_NAMESPACE": f"bench_{secrets.token_hex(4)}"})
+    async with connect(settings) as (store, log):
+        try:
+            await migrate(settings, store, log)
+            async with open_site(settings) as site:
+                yield site
+        finally:
+            await log.drop()
+            await store.drop()
+            client = redis.Redis.from_url(settings.redis)
+            for keys in chunks(client.scan_iter(f"{settings.namespace}:*", 1_000), 1_000):
+                client.delete(*keys)
+
+
+class Worker(psutil.Popen):
+    peak_megabytes = 0
+
+    def watch(self, done):
+        while not done.wait(0.1):
+            self.peak_megabytes = max(self.peak_megabytes, self.memory_info().rss / 1e6)
+
+
+@contextmanager
+def worker(settings):
+    command = [sys.executable, "-m", "feedloom", "worker"]
+    process, done = Worker(command, env=os.environ | settings.to_env(), stdin=subprocess.DEVNULL), threading.Event()
+    watcher = threading.Thread(target=process.watch, args=[done])
+    watcher.start()
+    try:
+        yield process
+    finally:
+        done.set()
+        watcher.join()
+        process.terminate()
+        process.wait()
+
+
+async def publish(site, events, at_once=5_000):
+    offsets = {}
+    for chunk in chunks(events, at_once):
+        offsets |= await site.log.publish([each if isinstance(each, Message) else message_for(each) for each in chunk])
+    return offsets
+
+
+async def wait_for_lag_0(site, offsets, poll_seconds=0.02):
+    await wait_until_applied(site.data.progress, offsets)
+    while (await measure_backlog(site.data.progress, site.log)).events:
+        await asyncio.sleep(poll_seconds)
+
+
+async def seconds_to_apply(site, events):
+    started = time.perf_counter()
+    await wait_for_lag_0(site, await publish(site, events))
+    return time.perf_counter() - started
