@@ -57,7 +57,7 @@ class ErasureHandler:
             if await self._data.users.deleted_among([step.user]) and not await self._data.erasure_marks.has(step):
                 if successor := await self._take(step):
                     await self._log.publish([message_for(successor)])
-                await self._data.erasure_marks.add(step)
+                await self._data.erasure_marks.add(step, successor)
         return Outcome()
 
     async def _take(self, step: ErasureStep) -> ErasureStep | None:

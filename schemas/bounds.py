@@ -19,6 +19,8 @@ class Bounds:
     """Inbox entries by unfollowed authors after which a read ignores the inbox."""
     remembered_originals: int = 50
     """Originals whose repost was shown, that a cursor keeps from showing again."""
+    blockers: int = 500
+    """Blocks aimed at a reader that home loads up front. With more, it asks about the authors of each round."""
     erased_per_step: int = 1_000
     members_per_write: int = 100
     first_shard_rows: int = 50_000

@@ -20,11 +20,12 @@ MIGRATIONS = (
         "facts, counts and inboxes",
         (
             *(tables.META, tables.PROGRESS, tables.NODES, tables.NAMES),
-            *(tables.POSTS, tables.USERS, tables.OUTBOX, tables.REPLIES, tables.STRAY_EDITS),
-            *(tables.RELATIONS, tables.REACTIONS, tables.OWN_REPOSTS, tables.MEMBERS, tables.COUNTS),
+            *(tables.POSTS, tables.USERS, tables.OUTBOX, tables.REPLIES),
+            *(tables.RELATIONS, tables.REACTIONS, tables.MEMBERS, tables.COUNTS),
             *(tables.ACTIVE_FOLLOWERS, tables.INBOX, tables.COVERAGE, tables.PULLED_AUTHORS),
         ),
     ),
+    Migration(2, "reposts and erasure", (tables.OWN_REPOSTS, tables.STRAY_EDITS)),
 )
 FORMAT_VERSION = MIGRATIONS[-1].number
 ALL_TABLES = tuple(table for migration in MIGRATIONS for table in migration.new_tables)

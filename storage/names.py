@@ -1,4 +1,7 @@
-"""Names that stand for one post: its key for ever, and a request's idempotency key for a day."""
+"""Names that stand for one post: its key for ever, and a request's idempotency key for a day.
+
+They are stored as hashes, so that a deleted post leaves no key behind.
+"""
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
@@ -6,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from feedloom.schemas.ids import PostName, created_micros
+from feedloom.schemas.ids import PostName
 from feedloom.schemas.tables import NAMES
 from feedloom.schemas.times import DAY, Clock
 from feedloom.storage.concurrency import bounded_map
@@ -16,15 +19,19 @@ from feedloom.storage.store import Store
 _FIELD = "holder"
 _REQUEST = "request/"
 _CLAIMS_AT_ONCE = 16
-_HOLDER = msgspec.json.Decoder(Entry)
+_CLAIM = msgspec.json.Decoder(tuple[Entry, int])  # the holder, and since when
 
 
 def key_name(key: str) -> str:
-    return f"key/{key}"
+    return f"key/{_digest(key)}"
 
 
 def request_name(user: str, idempotency_key: str) -> str:
-    return f"{_REQUEST}{user}/{hashlib.sha256(idempotency_key.encode()).hexdigest()}"
+    return _REQUEST + _digest(f"{user}/{idempotency_key}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 class _Stored(NamedTuple):
@@ -53,7 +60,7 @@ class Names:
         async def claim_one(name: str) -> tuple[str, Entry]:
             stored = found.get(name, _Stored())
             while not stored.holder:
-                cells = {_FIELD: msgspec.json.encode(wanted[name])}
+                cells = {_FIELD: msgspec.json.encode((wanted[name], self._clock()))}
                 if await self._store.compare_and_set(NAMES, name, _FIELD, stored.raw, cells):
                     return name, wanted[name]
                 stored = (await self._read([name])).get(name, _Stored())
@@ -64,7 +71,7 @@ class Names:
     async def _read(self, names: Collection[str]) -> dict[str, _Stored]:
         found = {}
         for name, (cell,) in (await self._store.get(NAMES, names, [_FIELD])).items():
-            holder = _HOLDER.decode(cell.value)
-            expired = name.startswith(_REQUEST) and created_micros(holder.post_id) + DAY <= self._clock()
+            holder, since_micros = _CLAIM.decode(cell.value)
+            expired = name.startswith(_REQUEST) and since_micros + DAY <= self._clock()
             found[name] = _Stored(cell.value, None if expired else holder)
         return found

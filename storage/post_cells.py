@@ -70,7 +70,7 @@ def writes_of(event: PostEvent) -> Iterator[Write[int, str]]:
 
 
 def erasure_of(post: Entry) -> Iterator[Write[int, str]]:
-    return _writes(post, dict.fromkeys(("body", *_EDITABLE), REMOVED), FINAL)
+    return _writes(post, dict.fromkeys(("body", "key", *_EDITABLE), REMOVED), FINAL)
 
 
 def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
@@ -80,9 +80,8 @@ def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
     author = min(creators)  # when two creates race for an id, every reader picks the same one
     fields = creators[author]
     links = _value(max(_link_cells(fields), key=lambda cell: (cell.stamp, cell.value)))
-    key = _value(fields["key"]) if "key" in fields else None
     if any(cell.stamp == FINAL for cell in fields.values()):
-        return StoredPost(post_id, author, deleted=True, key=key, **links)
+        return StoredPost(post_id, author, deleted=True, **links)
 
     values = _value(fields["body"])
     if edits := {field: fields[field] for field in _EDITABLE if field in fields}:
@@ -90,6 +89,7 @@ def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
         values["edited_micros"] = max(cell.stamp for cell in edits.values())
     if "repost_of" in links:
         values["text"] = ""
+    key = _value(fields["key"]) if "key" in fields else None
     hidden = "standing" in fields and is_removed(fields["standing"].value)
     return StoredPost(post_id, author, hidden=hidden, key=key, **links, **values)
 

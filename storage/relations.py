@@ -73,6 +73,8 @@ class Ties:
     muted: set[str] = field(default_factory=set)
     blocked: set[str] = field(default_factory=set)
     """Whichever of the two blocks the other."""
+    lacks_blockers: bool = False
+    """Too many have blocked the user to load them all."""
 
     def add(self, cell: Cell[str]) -> None:
         if not is_removed(cell.value):
@@ -100,8 +102,12 @@ class Relations:
         await self._store.write(RELATIONS, (Write(users, *cell) for cell, users in users_by_cell.items()))
 
     async def ties(self, user: str) -> Ties:
-        ties = Ties()
+        ties, blockers = Ties(), 0
         async for cell in walk(self._store, RELATIONS, user, self._bounds.cells_per_page, until=_MUTED_BY):
+            blockers += cell.position.startswith(_BLOCKED_BY)  # they sort after the user's own relations
+            if blockers > self._bounds.blockers:
+                ties.lacks_blockers = True
+                break
             ties.add(cell)
         return ties
 

@@ -1,5 +1,6 @@
 """Writes to posts: creating, editing, deleting, hiding and liking."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -15,7 +16,8 @@ from feedloom.schemas.events import (
     PostHidden,
     PostUnhidden,
 )
-from feedloom.schemas.ids import parse_post_name
+from feedloom.schemas.ids import PostName, created_micros, parse_post_name
+from feedloom.schemas.times import SECOND, from_micros
 from feedloom.storage.entries import Entry
 from feedloom.storage.names import key_name, request_name
 from feedloom.storage.post_cells import StoredPost
@@ -26,6 +28,9 @@ Served = Callable[[str, int], Awaitable[StoredPost | None]]
 """A post, if the rules serve it to this user."""
 
 _LINKS = ("reply_to", "quote_of", "repost_of")
+_REQUEST = "Idempotency-Key"
+_PUBLISHING_MICROS = 5 * SECOND
+_POLL_SECONDS = 0.02
 
 
 class PostWriter:
@@ -38,38 +43,23 @@ class PostWriter:
         draft = PostCreated(
             v=1, at=self._committer.time_after(), id="1", author=author, **{**fields, **dict.fromkeys(links, "1")}
         )
-        names = {"Idempotency-Key": request_name(author, idempotency_key)} if idempotency_key else {}
-        if draft.key:
-            names["key"] = key_name(draft.key)
+        names = {"key": key_name(draft.key)} if draft.key else {}
+        if idempotency_key:
+            names[_REQUEST] = request_name(author, idempotency_key)
         await self._committer.refuse_deleted(user=author)
 
         # A retry gets its post even if what that links to has gone since.
-        holders = await self._data.names.holders(names.values())
-        for field, name in names.items():
-            if name in holders and (post := await self._held_post(holders[name], author, field)):
-                return post
-
-        targets = {}
-        for field, linked in zip(links, await self._data.names.resolve([*links.values()]), strict=True):
-            target = await self._target(author, linked, field)
-            if field == "repost_of" and target.visibility != "public":
-                raise InvalidValue("repost_of: only a public post can be reposted")
-            targets[field] = str(target.id)
-
-        entry = Entry(await self._data.minter.mint(), author)
-        for field, name in names.items():
-            wanted, entry = entry, (await self._data.names.claim({name: entry}))[name]
-            if entry != wanted and (post := await self._held_post(entry, author, field)):
-                return post
-        # If the holder of a name has no post yet, we both publish under its id, which makes one post.
-        event = msgspec.structs.replace(draft, id=str(entry.post_id), **targets)
-        await self._committer.commit(event)
-        return _as_stored(event)
+        post = await self._named_post(author, names) or await self._publish(
+            draft, await self._targets(author, links), names
+        )
+        if draft.key and idempotency_key:
+            await self._data.names.claim({names[_REQUEST]: Entry(post.id, author)})  # if it was found by its key
+        return post
 
     async def edit(self, author: str, post_id: int, changes: Mapping[str, Any]) -> StoredPost:
         post = await self._own_post(author, post_id)
         if not await self._served(author, post_id):
-            raise NotFound(f"id: post {post_id} is deleted or hidden")
+            raise NotFound(f"id: post {post_id} is not served, even to its author. Ask `explain` why")
         if post.repost_of and changes.get("text"):
             raise InvalidValue("text: a repost has none")
         if changes:
@@ -99,9 +89,50 @@ class PostWriter:
         """A like can be taken back from a post that its user may no longer see."""
         await self._committer.refuse_deleted(user=user)
         post = (await self._data.posts.load([post_id])).get(post_id)
-        if post is None and not await self._data.reactions.likes_among(user, [post_id]):
+        liked = set(await self._data.reactions.likes_among(user, [post_id]))  # an event can like any id
+        if post is None and not liked:
             raise NotFound(f"id: there is no post {post_id}")
-        await self._commit_like(LikeRemoved, user, (post and post.repost_of) or post_id)
+        for target in liked | {(post and post.repost_of) or post_id}:
+            await self._commit_like(LikeRemoved, user, target)
+
+    async def _named_post(self, author: str, names: Mapping[str, str]) -> StoredPost | None:
+        holders = await self._data.names.holders(names.values())
+        for field, name in reversed(list(names.items())):
+            if name in holders and (post := await self._held_post(holders[name], author, field)):
+                return post
+        return None
+
+    async def _targets(self, author: str, links: Mapping[str, PostName]) -> dict[str, str]:
+        targets = {}
+        for field, linked in zip(links, await self._data.names.resolve([*links.values()]), strict=True):
+            target = await self._target(author, linked, field)
+            if field == "repost_of" and target.visibility != "public":
+                raise InvalidValue("repost_of: only a public post can be reposted")
+            targets[field] = str(target.id)
+        return targets
+
+    async def _publish(self, draft: PostCreated, targets: Mapping[str, str], names: Mapping[str, str]) -> StoredPost:
+        """Of the requests under one name, the first to claim it publishes, and the others wait for its post."""
+        entry = own = Entry(await self._data.minter.mint(), draft.author)
+        for field, name in names.items():
+            holder = (await self._data.names.claim({name: entry}))[name]
+            if holder != entry:
+                if post := await self._awaited_post(holder, draft.author, field):
+                    return post
+                if field == _REQUEST and draft.key:
+                    raise Conflict(f"{field}: an unfinished request with another key has it")
+                entry = holder
+        # If the holder never published, we do, a microsecond earlier: should its event turn up after all, that wins.
+        at = from_micros(created_micros(entry.post_id) - (entry != own))
+        event = msgspec.structs.replace(draft, at=at, id=str(entry.post_id), **targets)
+        await self._committer.commit(event)
+        return _as_stored(event)
+
+    async def _awaited_post(self, holder: Entry, author: str, field: str) -> StoredPost | None:
+        give_up_micros = min(created_micros(holder.post_id), self._data.clock()) + _PUBLISHING_MICROS
+        while not (post := await self._held_post(holder, author, field)) and self._data.clock() < give_up_micros:
+            await asyncio.sleep(_POLL_SECONDS)
+        return post
 
     async def _commit_like(self, kind: type[LikeAdded | LikeRemoved], user: str, post_id: int) -> None:
         at = await self._committer.time_after_reading(self._data.reactions.like_stamp(user, post_id))

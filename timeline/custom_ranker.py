@@ -6,9 +6,12 @@ import logging
 import math
 import pkgutil
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from feedloom.schemas.errors import SetupError
 from feedloom.schemas.views import RankedPost
@@ -43,20 +46,34 @@ class CustomRanker:
         """If the scorer fails, the posts keep the formula's scores."""
         try:
             async with asyncio.timeout(self._limit_seconds):
-                scores = [float(score) for score in await self._call(taste, list(posts))]
-            if len(scores) != len(posts) or not all(map(math.isfinite, scores)):
-                raise ValueError(f"expected a finite score for each of {len(posts)} candidates, not {scores!r:.200}")
-        except Exception:
+                scores = await self._call(taste, [replace(post, rank=replace(post.rank)) for post in posts])
+        except (Exception, SystemExit):
             self.failures += 1
             logger.exception("FEEDLOOM_RANKER failed or took over %g s, so the formula is used", self._limit_seconds)
         else:
             for post, score in zip(posts, scores, strict=True):
                 post.rank.score = score
 
-    async def _call(self, taste: Taste, posts: list[RankedPost]) -> Iterable[float]:
+    async def _call(self, taste: Taste, posts: list[RankedPost]) -> list[float]:
+        count = len(posts)
+
+        def in_thread() -> list[float] | Awaitable[Iterable[float]]:
+            try:
+                answer = self._scorer(taste, posts)
+                return answer if inspect.isawaitable(answer) else _scores(answer, count)
+            except BaseException as error:  # a future can carry neither StopIteration nor SystemExit
+                raise RuntimeError("the scorer failed") from error
+
         # A thread cannot be cancelled. It keeps its place until it returns, so that no calls pile up behind it.
         await self._free_threads.acquire()
-        call = asyncio.get_running_loop().run_in_executor(self._threads, self._scorer, taste, posts)
+        call = asyncio.get_running_loop().run_in_executor(self._threads, in_thread)
         call.add_done_callback(lambda _: self._free_threads.release())
-        scores = await asyncio.shield(call)
-        return await scores if inspect.isawaitable(scores) else scores
+        answer = await asyncio.shield(call)
+        return answer if isinstance(answer, list) else _scores(await answer, count)
+
+
+def _scores(answer: Iterable[float], count: int) -> list[float]:
+    scores = [] if isinstance(answer, Mapping | Set | str) else [float(score) for score in islice(answer, count + 1)]
+    if len(scores) != count or not all(map(math.isfinite, scores)):
+        raise ValueError(f"expected a list of {count} finite scores, one for each candidate, not {answer!r:.200}")
+    return scores

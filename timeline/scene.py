@@ -37,7 +37,7 @@ async def scene_around(
     )
 
     authors = {post.author for post in posts.values()}
-    if viewer is None or ties is not None:
+    if viewer is None or (ties and not ties.lacks_blockers):
         return Scene(viewer, ties or Ties(), posts, await data.users.load(authors))
     ties, users = await asyncio.gather(data.relations.ties_with(viewer, authors), data.users.load(authors))
     return Scene(viewer, ties, posts, users)

@@ -16,6 +16,7 @@ from feedloom.schemas.errors import SetupError
 from feedloom.schemas.migrations import Migration
 from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings, parse_addresses
 from feedloom.schemas.times import Clock, system_clock
+from feedloom.schemas.topics import Topic
 from feedloom.storage.cache import Cache, NoCache
 from feedloom.storage.concurrency import background
 from feedloom.storage.generations import Generations
@@ -99,9 +100,10 @@ async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncItera
 
 async def migrate(settings: Settings, store: Store, log: Log) -> list[Migration]:
     is_new = await stored_version(store) == 0
-    if not is_new:
-        refuse_replaced_log(await Progress(store, settings.namespace).read(), await log.extents())
-    if is_new or await log.missing_topics():
+    applied = {} if is_new else await Progress(store, settings.namespace).read()
+    if applied:
+        refuse_replaced_log(applied, await log.extents())
+    if is_new or (not applied and await log.missing_topics()):
         await log.forget_consumers()  # `progress` starts from nothing, so the workers must too
     ran = await migrate_store(store)
     await log.create_topics()
@@ -114,7 +116,9 @@ async def open_site(
 ) -> AsyncIterator[Site]:
     async with AsyncExitStack() as opened:
         store, log = await opened.enter_async_context(connect(settings, clock))
-        if not settings.clustered and (await stored_version(store) == 0 or await log.missing_topics()):
+        if not settings.clustered and (
+            await stored_version(store) == 0 or len(await log.missing_topics()) == len(Topic)
+        ):
             await migrate(settings, store, log)
         await check_format(store)
         if missing := await log.missing_topics():

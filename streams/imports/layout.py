@@ -85,7 +85,11 @@ def _refuse_rows_above(sample: list[tuple[int, str]], separator: str, width: int
 
 def _repeats(header: list[str], cells: list[str] | Malformed) -> bool:
     """Files that were joined have their header several times."""
-    return isinstance(cells, list) and all(a.casefold() == b.casefold() for a, b in zip(header, cells, strict=False))
+    return (
+        isinstance(cells, list)
+        and cells[0].casefold() == header[0].casefold()
+        and _squeezed("".join(cells)) == _squeezed("".join(header))
+    )
 
 
 def _squeezed(name: str) -> str:

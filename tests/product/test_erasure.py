@@ -1,8 +1,10 @@
 """Deleting a user."""
 
 import pytest
+from msgspec.structs import replace
 from redis.asyncio import Redis
 
+from feedloom.schemas.events import ErasureStep
 from feedloom.schemas.migrations import ALL_TABLES
 from feedloom.schemas.tables import RELATIONS
 from feedloom.storage.registers import is_removed
@@ -71,7 +73,7 @@ async def test_no_table_or_cache_key_keeps_their_text_whatever_comes_later(api, 
     content = {"text": secret, "tags": [secret], "extra": {"a": secret}}
 
     def activity():
-        posts = [created(ann, **content) for _ in range(600)]
+        posts = [created(ann, key=unique(secret), **content), *(created(ann, **content) for _ in range(599))]
         strays = [edited(ann, post, **content) for post in (posts[0].id, new_post_id(), his)]
         profile = event("user.updated", user=ann, name=secret, avatar_url=secret, interests=[secret])
         return [*posts, *strays, profile, followed(bob, ann)]
@@ -91,3 +93,16 @@ async def test_no_table_or_cache_key_keeps_their_text_whatever_comes_later(api, 
     await api.settle()
     assert await places_holding(api.site, secret) == set()
     assert (await api.home(bob), (await api.view(his))["text"]) == ([his], "his")
+
+
+async def test_deleting_again_resumes_an_erasure_whose_step_was_lost(api, ann):
+    data, posts = api.site.data, [created(ann) for _ in range(3)]
+    await api.publish(*posts)
+    await api.settle()
+    first = ErasureStep(v=1, at=posts[0].at, user=ann)
+    await data.erasure_marks.add(first, replace(first, after_number=posts[2].post_id))
+    await api.do("DELETE", path(ann))
+    await api.settle()
+    stored = await data.posts.load([post.post_id for post in posts])
+    assert [stored[post.post_id].deleted for post in posts] == [True, True, False]
+    assert await data.erasure_marks.first_unfinished(first) is None

@@ -4,6 +4,10 @@ import asyncio
 
 import pytest
 
+from feedloom.schemas.ids import snowflake
+from feedloom.schemas.times import system_clock
+from feedloom.storage.entries import Entry
+from feedloom.storage.names import key_name
 from tests.support.events import created, unique
 from tests.support.sites import path
 
@@ -21,9 +25,10 @@ def create(request, api, key):
 
 async def test_requests_at_once_make_one_post(api, create, ann):
     parent = await api.create(ann)
-    answers = await asyncio.gather(*(create(ann, text="once", reply_to=parent) for _ in range(8)))
-    [post] = {answer.raise_for_status().json()["id"] for answer in answers}
+    answers = await asyncio.gather(*(create(ann, text=f"try {number}", reply_to=parent) for number in range(8)))
+    [(post, text)] = {(answer.raise_for_status().json()["id"], answer.json()["text"]) for answer in answers}
     await api.settle()
+    assert (await api.view(post))["text"] == text
     assert (await api.home(ann), (await api.view(parent))["counts"]["replies"]) == ([post, parent], 1)
 
 
@@ -66,3 +71,17 @@ async def test_an_event_can_neither_take_nor_change_a_key(api, key, ann):
     assert (await api.home(ann), (await api.view(first.id))["key"]) == ([first.id], key)
     reasons = [dict(letter.headers)["reason"] for letter in await api.dead_letters() if letter.key == ann.encode()]
     assert [reason[:4] for reason in reasons] == [b"key:"] * 2
+
+
+async def test_a_key_whose_request_died_is_taken_over(api, key, ann):
+    claimed = snowflake(system_clock() // 1000 - 6_000, 513, 0)
+    await api.site.data.names.claim({key_name(key): Entry(claimed, ann)})
+    assert [await api.create(ann, key=key)] == await api.home(ann) == [str(claimed)]
+
+
+async def test_one_idempotency_key_is_one_post_whatever_the_keys(api, key, ann):
+    async def create(request, **fields):
+        return (await api.post(path(ann, "posts"), json=fields, headers={"Idempotency-Key": request})).json()
+
+    first, second = await asyncio.gather(create("one", key=key), create("one", key=unique("other")))
+    assert first == second == await create("two", key=first["key"]) == await create("two")

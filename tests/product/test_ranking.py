@@ -1,7 +1,9 @@
 """The ranked feed."""
 
 import asyncio
+import itertools
 import math
+import sys
 import threading
 
 import msgspec
@@ -100,6 +102,19 @@ async def by_length_later(reader, candidates):
     return by_length(reader, candidates)
 
 
+FAULTY_SCORERS = {
+    "raises": lambda *_: 1 / 0,
+    "exits": lambda *_: sys.exit(),
+    "stops iterating": lambda *_: next(iter([])),
+    "too few": lambda *_: [],
+    "endless": lambda *_: itertools.count(),
+    "not a number": lambda *_: [math.nan],
+    "by id": lambda _, posts: {post.id: 1 for post in posts},
+    "in place": lambda _, posts: setattr(posts[0].rank, "score", 99),
+    "hangs": lambda *_: asyncio.Event().wait(),
+}
+
+
 @pytest.fixture
 def ranked_by(api, monkeypatch):
     def ranked_by(scorer, **settings):
@@ -119,8 +134,8 @@ async def test_an_application_can_score(api, ranked_by, ann, bob, scorer):
 
 @pytest.mark.parametrize(
     "scorer",
-    [lambda *_: 1 / 0, lambda *_: [], lambda *_: [math.nan], lambda *_: None, lambda *_: asyncio.Event().wait()],
-    ids=["raises", "too few", "not a number", "nothing", "hangs"],
+    FAULTY_SCORERS.values(),
+    ids=FAULTY_SCORERS,
 )
 async def test_a_failing_scorer_is_counted_and_the_formula_serves(api, ranked_by, ann, bob, scorer, caplog):
     post, failing = await api.create(bob), ranked_by(scorer, ranker_seconds=0.2)

@@ -219,6 +219,14 @@ async def test_viewers_see_their_own_reactions_at_once(api, ann, bob):
     assert await reactions(ann) == (False, reposts[0])
 
 
+async def test_a_like_that_an_event_put_on_a_repost_can_be_taken_back(api, ann, bob):
+    repost = await api.create(bob, repost_of=await api.create(bob))
+    await api.publish(event("like.added", user=ann, post=repost))
+    await api.settle()
+    await api.do("DELETE", path(ann, "likes", repost))
+    assert (await api.view(repost, ann))["liked"] is False
+
+
 async def test_a_profile_changes_field_by_field_and_shows_on_posts(api, ann, bob):
     await api.view(post := await api.create(bob))
     await api.do("PATCH", path(bob), name="Bob", avatar_url="/b.png", interests=["owls"])

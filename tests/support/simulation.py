@@ -23,6 +23,7 @@ TINY = Bounds(
     entries_per_round=3,
     hidden_entries=4,
     stale_inbox_entries=3,
+    blockers=0,
     erased_per_step=3,
     members_per_write=2,
     first_shard_rows=2,
