@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: install demo cluster lint test
+.PHONY: install demo cluster lint test schemas
 
 install: $(READY)
 
@@ -20,6 +20,10 @@ lint: $(READY)
 
 test: lint
 	$(BIN)/pytest
+
+schemas: $(READY)
+	$(BIN)/python -c 'from feedloom.schemas.json_schemas import schema_files; from pathlib import Path; \
+	[Path("schemas/json", name).write_text(text) for name, text in schema_files().items()]'
 
 $(READY): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

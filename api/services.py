@@ -23,7 +23,7 @@ class Services:
         self.reader = Reader(data, self.activations.request)
         self.people = People(data)
         self.ranked_feed = RankedFeed(data, self.reader, settings)
-        self.names = data.names
+        self.names, self.minter = data.names, data.minter
         self.committer = Committer(log, data)
         self.post_writer = PostWriter(self.committer, data, self.reader.served)
         self.user_writer = UserWriter(self.committer, data)

@@ -1,10 +1,10 @@
-"""Events in bulk, status and health."""
+"""Events in bulk, nodes for publishers, status and health."""
 
 from litestar import get, post
 
 from feedloom.api.inputs import AnyRequest, Site, read_bytes
 from feedloom.schemas.fields import EVENTS_REQUEST_BYTES
-from feedloom.schemas.views import Accepted, Health, Status
+from feedloom.schemas.views import Accepted, Health, NodeLease, Status
 
 
 @post(
@@ -16,6 +16,11 @@ from feedloom.schemas.views import Accepted, Health, Status
 )
 async def publish_events(site: Site, request: AnyRequest) -> Accepted:
     return Accepted(await site.committer.publish_lines(await read_bytes(request)))
+
+
+@post("/v1/nodes", summary="Lease a node to mint post ids on for a minute")
+async def lease_node(site: Site) -> NodeLease:
+    return await site.minter.lend()
 
 
 @get("/v1/status", summary="Report the lag and the main settings")
@@ -34,4 +39,4 @@ async def readyz(site: Site) -> Health:
     return Health()
 
 
-ROUTES = (publish_events, status, healthz, readyz)
+ROUTES = (publish_events, lease_node, status, healthz, readyz)

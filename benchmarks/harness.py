@@ -1,13 +1,18 @@
 """What the benchmarks share: a site of their own on the real servers, and workers whose memory is watched."""
 
 import asyncio
+import csv
 import os
+import random
 import secrets
 import subprocess
 import sys
 import threading
 import time
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
 
 import psutil
 import redis
@@ -60,7 +65,45 @@ class Worker(psutil.Popen):
 
     def watch(self, done):
         while not done.wait(0.1):
-            self.peak_megabytes = max(self.peak_megabytes, self.memory_info().rss / 1e6)
+            self.note_memory()
+
+    def note_memory(self):
+        self.peak_megabytes = max(self.peak_megabytes, self.memory_info().rss / 1e6)
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    said: str
+
+
+async def timed_command(settings, *arguments, output=None):
+    """From the start of the process to its end."""
+    started, command = time.perf_counter(), [sys.executable, "-m", "feedloom", *map(str, arguments)]
+    with TemporaryFile("w+") as said, Path(output or os.devnull).open("wb") as data:
+        process = Worker(command, env=os.environ | settings.to_env(), stdout=data if output else said, stderr=said)
+        while process.poll() is None:
+            process.note_memory()
+            await asyncio.sleep(0.05)
+        said.seek(0)
+        run = Run(time.perf_counter() - started, process.peak_megabytes, ". ".join(said.read(2_000).splitlines()))
+    if process.returncode:
+        raise RuntimeError(f"feedloom {arguments[0]} failed: {run.said}")
+    return run
+
+
+def write_posts(path, authors, count, *, with_ids=False, links=False, seed=1):
+    """A year of posts. With `links`, one in twenty is a reply, and as many are reposts."""
+    rng, end = random.Random(seed), int(time.time())
+    with path.open("w", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["id", "author", "created_at", "text", "reply_to", "repost_of"])
+        for number in range(1, count + 1):
+            kind, other = rng.randrange(20) if links else None, rng.randint(1, count)
+            content = {0: [TEXT, other, ""], 1: ["", "", other]}.get(kind, [TEXT, "", ""])
+            rows.writerow(
+                [number if with_ids else "", rng.choice(authors), end - rng.randrange(365 * 86_400), *content]
+            )
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """Takes records from any source and applies them in batches, several at once. Cancelling it loses nothing."""
 
 import asyncio
-import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -15,10 +14,11 @@ from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Topic
 from feedloom.storage.progress import Progress
 from feedloom.streams.admission import admit
-from feedloom.streams.log import Log, Record
+from feedloom.streams.log import Message, Record
 from feedloom.streams.retrying import until_available
 
-logger = logging.getLogger(__name__)
+Bury = Callable[[list[Message]], Awaitable[object]]
+"""Takes the dead letters of a batch."""
 
 _BATCHES_AT_ONCE = 3
 _OPEN_RECORDS = 20_000
@@ -36,9 +36,9 @@ class _Job(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, handlers: Mapping[Topic, Handler], log: Log, progress: Progress, settings: Settings) -> None:
+    def __init__(self, handlers: Mapping[Topic, Handler], bury: Bury, progress: Progress, settings: Settings) -> None:
         self._lanes = {
-            topic: _Lane(topic, handler, log, Ledger(progress, _OPEN_RECORDS), settings)
+            topic: _Lane(topic, handler, bury, Ledger(progress, _OPEN_RECORDS), settings)
             for topic, handler in handlers.items()
         }
 
@@ -64,9 +64,9 @@ class Pipeline:
 
 
 class _Lane:
-    def __init__(self, topic: Topic, handler: Handler, log: Log, ledger: Ledger, settings: Settings) -> None:
+    def __init__(self, topic: Topic, handler: Handler, bury: Bury, ledger: Ledger, settings: Settings) -> None:
         self.ledger = ledger
-        self._topic, self._handler, self._log, self._settings = topic, handler, log, settings
+        self._topic, self._handler, self._bury, self._settings = topic, handler, bury, settings
         self._batch_size = handler.batch_size
         self._waiting: asyncio.Queue[_Job] = asyncio.Queue(2 * self._batch_size)
         self._gathering = asyncio.Lock()
@@ -139,10 +139,7 @@ class _Lane:
             letters = [
                 dead_letter(record, self._settings.topic_name(self._topic), reason) for record, reason in refused
             ]
-            await until_available(partial(self._log.publish, letters))
-            logger.warning(
-                "Sent %d from %s to the dead letters; the first: %r", len(refused), self._topic, refused[0][1]
-            )
+            await until_available(partial(self._bury, letters))
 
         deferred: set[Ticket] = set()
         for remainder in outcome.remainders:

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 REQUEST_BYTES = 2**20
 EVENTS_REQUEST_BYTES = 16 * 2**20
+TEXT_CHARACTERS = 10_000
 EXTRA_BYTES = 16 * 2**10
 EXTRA_LEVELS = 32
 _CAUSE_CHARACTERS = 200
@@ -24,7 +25,7 @@ else:
 
 Time = Annotated[datetime, Meta(tz=True)]
 Visibility = Literal["public", "followers", "private"]
-Text = Annotated[str, Meta(max_length=10_000)]
+Text = Annotated[str, Meta(max_length=TEXT_CHARACTERS)]
 Label = Annotated[str, Meta(max_length=100)]
 Tags = Annotated[list[Label], Meta(max_length=32)]
 Interests = Annotated[list[Label], Meta(max_length=100)]
@@ -34,6 +35,8 @@ Extra = dict[str, Any]
 
 
 def check_extra(extra: Extra) -> None:
+    if not isinstance(extra, dict):
+        raise InvalidValue("extra: expected a JSON object")
     level: list[Any] = [extra]
     for _ in range(EXTRA_LEVELS):
         level = [child for node in level for child in _children(node) if isinstance(child, dict | list)]
@@ -41,7 +44,11 @@ def check_extra(extra: Extra) -> None:
             break
     else:
         raise InvalidValue(f"extra: nested more than {EXTRA_LEVELS} levels deep")
-    if (size := len(msgspec.json.encode(extra))) > EXTRA_BYTES:
+    try:
+        size = len(msgspec.json.encode(extra))
+    except (TypeError, ValueError) as error:
+        raise InvalidValue(f"extra: {error}") from None
+    if size > EXTRA_BYTES:
         raise InvalidValue(f"extra: {size} bytes of JSON, over the limit of {EXTRA_BYTES}")
 
 

@@ -21,6 +21,8 @@ _DECIMAL = re.compile("[0-9]{1,19}")
 
 
 def parse_user_id(value: str | int, field: str) -> str:
+    if not isinstance(value, str) and type(value) is not int:  # or None would become a user
+        raise InvalidValue(f"{field}: an id is a string or an integer, not {type(value).__name__}")
     text = str(value)
     if not 0 < len(text) <= USER_ID_CHARACTERS:
         raise InvalidValue(f"{field}: an id has 1 to {USER_ID_CHARACTERS} characters, not {len(text)}")

@@ -113,6 +113,14 @@ class Accepted(Struct):
     accepted: int
 
 
+class NodeLease(Struct):
+    """The holder alone may mint post ids on this node, dated from `from_ms` to just before `until_ms` (Unix time)."""
+
+    node: int
+    from_ms: int
+    until_ms: int
+
+
 class Status(Struct):
     mode: Literal["embedded", "cluster"]
     lag: int

@@ -1,5 +1,6 @@
 """The store on Cassandra. Statements are the cost, so every verb packs many rows into each."""
 
+import random
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import partial
@@ -19,6 +20,7 @@ _BATCH_BYTES = 4_500  # the server logs a warning for a batch over 5 KiB, and re
 _ROW_OVERHEAD_BYTES = 75
 _FEWEST_KEYS_FOR_IN = 8  # fewer are cheaper inside a shared batch than in a statement of their own
 _SCAN_ROWS = 500
+_LOWEST_TOKEN, _HIGHEST_TOKEN = -(2**63), 2**63 - 1
 
 
 class CassandraStore:
@@ -72,6 +74,21 @@ class CassandraStore:
             rows = await self._session.execute(
                 f"{select} WHERE {rest_of_partition} LIMIT {_SCAN_ROWS}", (key, position)
             ) or await self._session.execute(f"{select} WHERE token({key_name}) > token(?) LIMIT {_SCAN_ROWS}", (key,))
+
+    async def sample(self, table: Table[K, P], count: int) -> list[K]:
+        """Tokens are hashes, so any run of keys around the ring is a fair sample."""
+        token = f'token("{table.key_name}")'
+        select = f'SELECT DISTINCT "{table.key_name}", {token} FROM {self.schema.name_of(table)}'
+        page = f"{select} WHERE {token} > ? AND {token} <= ? LIMIT ?"
+        start = random.randrange(_LOWEST_TOKEN + 1, _HIGHEST_TOKEN)
+        keys: list[K] = []
+        for after, until in ((start, _HIGHEST_TOKEN), (_LOWEST_TOKEN, start)):
+            while (wanted := min(_SCAN_ROWS, count - len(keys))) and (
+                rows := await self._session.execute(page, (after, until, wanted))
+            ):
+                keys += [key for key, _ in rows]
+                after = rows[-1][1]
+        return keys
 
     def _write_requests(self, table: Table[K, P], writes: Iterable[Write[K, P]], ttl: int) -> Iterator[_Request]:
         update = (

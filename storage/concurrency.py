@@ -18,6 +18,19 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
+def weighed_chunks(items: Iterable[T], size: int, weigh: Callable[[T], int], most_weight: int) -> Iterator[list[T]]:
+    """A chunk also ends once it is that heavy."""
+    chunk, weight = [], 0
+    for item in items:
+        chunk.append(item)
+        weight += weigh(item)
+        if len(chunk) == size or weight >= most_weight:
+            yield chunk
+            chunk, weight = [], 0
+    if chunk:
+        yield chunk
+
+
 async def async_chunks(items: AsyncGenerator[T, None], size: int) -> AsyncGenerator[list[T], None]:
     chunk = []
     async with aclosing(items):
@@ -48,6 +61,13 @@ async def in_daemon_thread(call: Callable[[], R]) -> R:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+async def chunks_from_thread(items: Iterable[T], size: int) -> AsyncGenerator[list[T], None]:
+    """For items that block as they are made."""
+    unread = chunks(items, size)
+    while chunk := await in_daemon_thread(lambda: next(unread, None)):
+        yield chunk
 
 
 async def together(*calls: Awaitable[R]) -> list[R]:

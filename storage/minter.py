@@ -8,10 +8,12 @@ from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
 from feedloom.schemas.tables import NODES
 from feedloom.schemas.times import Clock
+from feedloom.schemas.views import NodeLease
 from feedloom.storage.store import Store
 
 _LEASE_MS = 60_000
 _FIELD = "lease"
+_NEVER_LENT = 64  # nodes that publishers cannot take from the API
 
 
 class Minter:
@@ -40,19 +42,27 @@ class Minter:
             self._last_tick = tick
             return snowflake(unix_ms, self._node, sequence)
 
-    async def _renew(self, from_ms: int) -> None:
-        if self._lease and await self._take(self._node, self._lease, from_ms):
-            return
-        for node in random.sample(range(self._nodes), self._nodes):
-            cells = (await self._store.get(NODES, [node], [_FIELD])).get(node)
-            lease = cells[0].value if cells else None
-            if (lease is None or int(lease.split()[0]) <= from_ms) and await self._take(node, lease, from_ms):
-                return
-        raise Unavailable(f"all {self._nodes} nodes for post ids are leased")
+    async def lend(self) -> NodeLease:
+        """A lease for an outside publisher."""
+        from_ms = self._clock() // 1000
+        node, _ = await self._take_any(range(_NEVER_LENT, self._nodes), from_ms)
+        return NodeLease(node, from_ms, from_ms + _LEASE_MS)
 
-    async def _take(self, node: int, expected: bytes | None, from_ms: int) -> bool:
-        until_ms = from_ms + _LEASE_MS
-        lease = f"{until_ms} {secrets.token_hex(8)}".encode()
-        if taken := await self._store.compare_and_set(NODES, node, _FIELD, expected, {_FIELD: lease}):
-            self._node, self._lease, self._until_ms = node, lease, until_ms
-        return taken
+    async def _renew(self, from_ms: int) -> None:
+        if self._lease and (renewed := await self._take(self._node, self._lease, from_ms)):
+            self._lease = renewed
+        else:
+            self._node, self._lease = await self._take_any(range(self._nodes), from_ms)
+        self._until_ms = from_ms + _LEASE_MS
+
+    async def _take_any(self, nodes: range, from_ms: int) -> tuple[int, bytes]:
+        for node in random.sample(nodes, len(nodes)):
+            cells = (await self._store.get(NODES, [node], [_FIELD])).get(node)
+            last = cells[0].value if cells else None
+            if (last is None or int(last.split()[0]) <= from_ms) and (lease := await self._take(node, last, from_ms)):
+                return node, lease
+        raise Unavailable(f"all {len(nodes)} nodes for post ids are leased")
+
+    async def _take(self, node: int, expected: bytes | None, from_ms: int) -> bytes | None:
+        lease = f"{from_ms + _LEASE_MS} {secrets.token_hex(8)}".encode()
+        return lease if await self._store.compare_and_set(NODES, node, _FIELD, expected, {_FIELD: lease}) else None

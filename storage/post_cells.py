@@ -13,7 +13,7 @@ from feedloom.storage.entries import Entry
 from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
 from feedloom.storage.store import Cell, Write
 
-_EDITABLE = ("text", "visibility", "tags", "extra")
+EDITABLE = ("text", "visibility", "tags", "extra")
 _LINKED = ("reply_to", "quote_of", "repost_of")
 _LINKS = "links"
 
@@ -51,7 +51,7 @@ def writes_of(event: PostEvent) -> Iterator[Write[int, str]]:
     if isinstance(event, PostDeleted):
         return erasure_of(post)
     if isinstance(event, PostCreated):
-        body = {field: getattr(event, field) for field in _EDITABLE}
+        body = {field: getattr(event, field) for field in EDITABLE}
         if event.edited_at:
             body["edited_micros"] = to_micros(event.edited_at)
         # The links outlive a deletion, and prove that this author created the post. Each spelling of them has a
@@ -62,7 +62,7 @@ def writes_of(event: PostEvent) -> Iterator[Write[int, str]]:
         if event.key:
             registers["key"] = encode_register(event.key)
     elif isinstance(event, PostEdited):
-        values = {field: getattr(event, field) for field in _EDITABLE}
+        values = {field: getattr(event, field) for field in EDITABLE}
         registers = {field: encode_register(value) for field, value in values.items() if value is not UNSET}
     else:
         registers = {"standing": REMOVED if isinstance(event, PostHidden) else PRESENT}
@@ -70,7 +70,7 @@ def writes_of(event: PostEvent) -> Iterator[Write[int, str]]:
 
 
 def erasure_of(post: Entry) -> Iterator[Write[int, str]]:
-    return _writes(post, dict.fromkeys(("body", "key", *_EDITABLE), REMOVED), FINAL)
+    return _writes(post, dict.fromkeys(("body", "key", *EDITABLE), REMOVED), FINAL)
 
 
 def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
@@ -84,7 +84,7 @@ def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
         return StoredPost(post_id, author, deleted=True, **links)
 
     values = _value(fields["body"])
-    if edits := {field: fields[field] for field in _EDITABLE if field in fields}:
+    if edits := {field: fields[field] for field in EDITABLE if field in fields}:
         values |= {field: _value(cell) for field, cell in edits.items()}
         values["edited_micros"] = max(cell.stamp for cell in edits.values())
     if "repost_of" in links:
@@ -115,12 +115,16 @@ def _writes(post: Entry, registers: dict[str, bytes], stamp: int) -> Iterator[Wr
     return (Write([post.post_id], f"{post.author}/{field}", register, stamp) for field, register in registers.items())
 
 
-def _creators(cells: list[Cell[str]]) -> dict[str, _Fields]:
+def fields_by_author(cells: list[Cell[str]]) -> dict[str, _Fields]:
     by_author: dict[str, _Fields] = {}
     for cell in cells:
         author, _, field = cell.position.partition("/")
         by_author.setdefault(author, {})[field] = cell
-    return {author: fields for author, fields in by_author.items() if "body" in fields and _link_cells(fields)}
+    return by_author
+
+
+def _creators(cells: list[Cell[str]]) -> dict[str, _Fields]:
+    return {a: fields for a, fields in fields_by_author(cells).items() if "body" in fields and _link_cells(fields)}
 
 
 def _link_cells(fields: _Fields) -> list[Cell[str]]:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.views import PostCounts
 from feedloom.storage.concurrency import together
-from feedloom.storage.members import Change, Members, all_sizes
+from feedloom.storage.member_shards import all_sizes
+from feedloom.storage.members import Change, Members
 from feedloom.storage.post_cells import Link
 from feedloom.storage.reactions import Like
 from feedloom.storage.store import Store
@@ -16,19 +17,19 @@ _KIND = "p"
 class PostCounter:
     def __init__(self, store: Store, bounds: Bounds) -> None:
         self._store = store
-        self._likes, self._replies, self._reposts = (
+        self.likes, self.replies, self.reposts = (
             Members(store, bounds, _KIND, name) for name in ("likes", "replies", "reposts")
         )
 
     async def apply_likes(self, likes: Iterable[Like]) -> None:
-        await self._likes.apply(Change(str(like.post_id), like.user, like.stamp, like.removed) for like in likes)
+        await self.likes.apply(Change(str(like.post_id), like.user, like.stamp, like.removed) for like in likes)
 
     async def apply_links(self, links: Iterable[Link]) -> None:
         replies: list[Change] = []
         reposts: list[Change] = []
         for (post_id, author), target, is_repost, stamp, removed in links:
             (reposts if is_repost else replies).append(Change(str(target), f"{post_id}/{author}", stamp, removed))
-        await together(self._replies.apply(replies), self._reposts.apply(reposts))
+        await together(self.replies.apply(replies), self.reposts.apply(reposts))
 
     async def counts(self, ids: Collection[int]) -> dict[int, PostCounts]:
         sizes = await all_sizes(self._store, _KIND, [str(post_id) for post_id in ids])

@@ -43,6 +43,14 @@ class Posts:
         await self._store.write(POSTS, (write for post in posts for write in erasure_of(post)))
         await self._cached.invalidate({post.post_id for post in posts})
 
+    async def relist(self, posts: Collection[StoredPost]) -> None:
+        """Writes again the rows by which these posts are found."""
+        await together(
+            self._store.write(OUTBOX, [Write([post.author], post.id, b"", 0) for post in posts]),
+            self._store.write(REPLIES, [Write([p.reply_to], p.id, p.author.encode(), 0) for p in posts if p.reply_to]),
+        )
+        await self._names.claim({key_name(post.key): Entry(post.id, post.author) for post in posts if post.key})
+
     async def load(self, ids: Collection[int]) -> dict[int, StoredPost]:
         """Deleted posts are included, without their content. Unknown ones are left out."""
         return await self._cached.load(ids)

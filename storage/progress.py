@@ -9,6 +9,8 @@ from feedloom.storage.store import Store, Write
 Losses = Mapping[str, int]
 """For each stretch of the log that expired unread, its length in offsets."""
 
+_MADE_GOOD = b"cleared"
+
 
 def stretch_name(partition: Partition, first_offset: int) -> str:
     return f"{partition[0]}/{partition[1]}/{first_offset}"
@@ -35,7 +37,14 @@ class Progress:
 
     async def losses(self) -> Losses:
         cells = (await self._store.get(PROGRESS, [self._losses_key])).get(self._losses_key, [])
-        return {cell.position: cell.stamp for cell in cells}
+        return {cell.position: 0 if cell.value == _MADE_GOOD else cell.stamp for cell in cells}
+
+    async def clear_losses(self) -> None:
+        """An operator has made them good from elsewhere."""
+        losses = await self.losses()
+        await self._store.write(
+            PROGRESS, [Write([self._losses_key], n, _MADE_GOOD, size) for n, size in losses.items()]
+        )
 
     async def record_losses(self, losses: Losses) -> None:
         await self._store.write(PROGRESS, [Write([self._losses_key], name, b"", size) for name, size in losses.items()])

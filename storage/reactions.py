@@ -99,6 +99,11 @@ class Reactions:
         return [int(target) for (target, own_post), stamp in rows if own_post or likes.get(int(target)) == stamp]
 
 
+def stored_like(user: str, cell: Cell[str]) -> Like | None:
+    """None for a row of the journal."""
+    return Like(user, _liked_id(cell), is_removed(cell.value), cell.stamp) if cell.position.startswith(_LIKE) else None
+
+
 def _register(removed: bool) -> bytes:
     return REMOVED if removed else PRESENT
 

@@ -65,6 +65,12 @@ class Relation(NamedTuple):
         return _FOLLOW.decode(payload(self.register))
 
 
+def stored_relation(user: str, cell: Cell[str]) -> Relation | None:
+    """None for the copy of one that is aimed at the user."""
+    prefix, _, target = cell.position.partition("/")
+    return None if prefix in _FORWARD else Relation(Kind(prefix), user, target, cell.value, cell.stamp)
+
+
 @dataclass
 class Ties:
     """How one user stands with others now."""

@@ -7,6 +7,7 @@ from feedloom.storage.coverage import Coverage
 from feedloom.storage.entries import Inboxes, Outboxes
 from feedloom.storage.erasure_marks import ErasureMarks
 from feedloom.storage.generations import Generations
+from feedloom.storage.landmarks import Landmarks
 from feedloom.storage.members import Members
 from feedloom.storage.minter import Minter
 from feedloom.storage.names import Names
@@ -37,4 +38,5 @@ class Repositories:
         self.outboxes = Outboxes(store)
         self.coverage = Coverage(store, bounds, clock)
         self.progress = Progress(store, namespace)
+        self.landmarks = Landmarks(store, namespace, clock)
         self.minter = Minter(store, clock)

@@ -21,7 +21,7 @@ class SqliteFile:
         self._reader, self._writer, self._thread = reader, writer, thread
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
-        """Blocks, so the query must be one bounded index lookup."""
+        """Blocks, so in a process that serves, the query must be one bounded index lookup."""
         try:
             return self._reader.execute(sql, values).fetchall()
         except sqlite3.OperationalError as error:

@@ -68,6 +68,10 @@ class SqliteStore:
             await asyncio.sleep(0)
             rows = self._file.query(f"{select} AND (key, position) > (?, ?) {order}", [self._clock(), key, position])
 
+    async def sample(self, table: Table[K, P], count: int) -> list[K]:
+        keys = f'SELECT DISTINCT key FROM "{table.name}" WHERE +expires > ?'
+        return [key for (key,) in self._file.query(f"{keys} ORDER BY random() LIMIT ?", [self._clock(), count])]
+
     async def incarnation(self) -> str | None:
         return ""  # inboxes share one write-ahead log with the claims about them
 

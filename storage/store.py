@@ -43,7 +43,10 @@ class Store(Protocol):
         """Writes all `cells`, which include `position`, if that holds `expected`. Else writes none."""
 
     def scan(self, table: Table[K, P]) -> AsyncIterator[tuple[K, Cell[P]]]:
-        """Every cell, in bounded memory and no promised order."""
+        """Every cell, in bounded memory. Those of one key come together."""
+
+    async def sample(self, table: Table[K, P], count: int) -> list[K]:
+        """So many keys at random, or all if there are no more."""
 
     async def incarnation(self) -> str | None:
         """Changes whenever derived cells may have been lost. None when the store cannot tell."""

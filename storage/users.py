@@ -11,7 +11,7 @@ from feedloom.storage.cache import Cache, CachedRecords
 from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
 from feedloom.storage.store import Cell, Store, Write
 
-_PROFILE = ("name", "avatar_url", "interests", "locked")
+PROFILE = ("name", "avatar_url", "interests", "locked")
 
 
 class StoredUser(Struct, omit_defaults=True):
@@ -56,10 +56,10 @@ class Users:
 def _writes(event: UserEvent) -> Iterator[Write[str, str]]:
     stamp = event.stamp
     if isinstance(event, UserUpdated):
-        values = {field: getattr(event, field) for field in _PROFILE}
+        values = {field: getattr(event, field) for field in PROFILE}
         registers = {field: encode_register(value) for field, value in values.items() if value is not UNSET}
     elif isinstance(event, UserDeleted):
-        registers, stamp = dict.fromkeys(("deleted", *_PROFILE), REMOVED), FINAL
+        registers, stamp = dict.fromkeys(("deleted", *PROFILE), REMOVED), FINAL
     else:
         registers = {"standing": REMOVED if isinstance(event, UserSuspended) else PRESENT}
     for field, register in registers.items():
@@ -70,5 +70,5 @@ def _assemble(cells: list[Cell[str]]) -> StoredUser:
     registers = {cell.position: cell.value for cell in cells}
     if any(cell.stamp == FINAL for cell in cells):
         return StoredUser(deleted=True)
-    profile = {field: msgspec.json.decode(payload(registers[field])) for field in _PROFILE if field in registers}
+    profile = {field: msgspec.json.decode(payload(registers[field])) for field in PROFILE if field in registers}
     return StoredUser(**profile, suspended=is_removed(registers.get("standing", PRESENT)))

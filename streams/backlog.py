@@ -24,6 +24,7 @@ class Backlog(NamedTuple):
 
 
 class _Survey(NamedTuple):
+    applied: Offsets
     extents: dict[Partition, Extent]
     waiting_from: Offsets
     """Below these, nothing is left to apply."""
@@ -32,12 +33,16 @@ class _Survey(NamedTuple):
 
 
 async def measure_backlog(progress: Progress, log: Log) -> Backlog:
-    extents, waiting_from, oldest_micros, new_losses = await _survey(progress, log)
+    applied, extents, waiting_from, oldest_micros, new_losses = await _survey(progress, log)
     return Backlog(
         events=sum(max(0, extents[partition].end - offset) for partition, offset in waiting_from.items()),
         oldest_micros=oldest_micros,
         expired_unread=sum({**await progress.losses(), **new_losses}.values()),
-        dead_letters=sum(end - start for (topic, _), (start, end) in extents.items() if topic is Topic.DEAD_LETTERS),
+        dead_letters=sum(
+            end - max(start, applied.get(partition, 0))  # their progress is how far they have been retried
+            for partition, (start, end) in extents.items()
+            if partition[0] is Topic.DEAD_LETTERS
+        ),
     )
 
 
@@ -65,6 +70,17 @@ def refuse_replaced_log(applied: Offsets, extents: Mapping[Partition, Extent]) -
             )
 
 
+async def refuse_restored_store(progress: Progress, log: Log) -> None:
+    """Workers would go on from their committed offsets, and move `progress` over what the store lacks."""
+    committed = await log.committed()  # first, since `progress` is always written before a commit
+    applied = await progress.read()
+    if any(offset > applied.get(partition, 0) for partition, offset in committed.items()):
+        raise SetupError(
+            "the store is behind what its workers have applied, as after restoring a backup. "
+            "Run `feedloom replay --restored` first"
+        )
+
+
 async def _survey(progress: Progress, log: Log) -> _Survey:
     applied = await progress.read()  # first, so that work which these events published is within the ends
     extents = await log.extents()
@@ -78,11 +94,21 @@ async def _survey(progress: Progress, log: Log) -> _Survey:
     # Transaction markers and aborted records leave a gap after the last record, so look for a real one.
     probes = await log.read({p: start for p, start in starts.items() if start < consumed[p].end}, limit=1)
     return _Survey(
+        applied,
         extents,
         starts | {p: records[0].offset if records else reached for p, (records, reached) in probes.items()},
         min((probe.records[0].appended_micros for probe in probes.values() if probe.records), default=None),
         {stretch_name(p, done): start - done for p, start in starts.items() if (done := applied.get(p, 0)) < start},
     )
+
+
+async def wait_for_earlier_events(progress: Progress, log: Log) -> None:
+    """Until all that is in the log now is applied. Unlike `lag` 0, this comes under steady traffic too."""
+    survey = await _survey(progress, log)
+    ends = {partition: survey.extents[partition].end for partition in survey.waiting_from}
+    while any(survey.waiting_from[partition] < end for partition, end in ends.items()):
+        await asyncio.sleep(_POLL_SECONDS)
+        survey = await _survey(progress, log)
 
 
 async def wait_until_applied(progress: Progress, offsets: Offsets) -> None:

@@ -57,6 +57,16 @@ class EmbeddedLog:
             stretches[partition] = Stretch(records, records[-1].offset + 1 if records else start)
         return stretches
 
+    async def offsets_at(self, micros: int) -> Offsets:
+        first = "SELECT log_offset FROM log WHERE topic = ? AND appended >= ? ORDER BY log_offset LIMIT 1"
+        return {
+            partition: (self._file.query(first, [partition[0], micros]) or [(end,)])[0][0]
+            for partition, (_, end) in (await self.extents()).items()
+        }
+
+    async def committed(self) -> Offsets:
+        return {}
+
     async def trim(self, applied: Offsets) -> int:
         """Forgets some records past their retention, never an event still to be applied. Returns how many."""
         if self._retention_days < 0:

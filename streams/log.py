@@ -46,7 +46,13 @@ class Log(Protocol):
     async def extents(self) -> dict[Partition, Extent]: ...
 
     async def read(self, starts: Offsets, limit: int) -> dict[Partition, Stretch]:
-        """Up to `limit` committed records of each partition. It does not wait for new ones."""
+        """Up to `limit` committed records of each partition, fewer if they are large. It waits for no new ones."""
+
+    async def offsets_at(self, micros: int) -> Offsets:
+        """Of each partition, the first record that was appended then or later, or else its end."""
+
+    async def committed(self) -> Offsets:
+        """Where the workers would go on from, if the log keeps that."""
 
     async def missing_topics(self) -> list[str]: ...
 

@@ -10,7 +10,7 @@ from feedloom.storage.relations import Kind
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.committer import Committer
 
-_ADDED_AND_REMOVED: dict[Kind, tuple[type[RelationEvent], type[RelationEvent]]] = {
+ADDED_AND_REMOVED: dict[Kind, tuple[type[RelationEvent], type[RelationEvent]]] = {
     Kind.FOLLOW: (events.FollowAdded, events.FollowRemoved),
     Kind.BLOCK: (events.BlockAdded, events.BlockRemoved),
     Kind.MUTE: (events.MuteAdded, events.MuteRemoved),
@@ -23,11 +23,11 @@ class UserWriter:
 
     async def add_relation(self, kind: Kind, user: str, target: str, **options: bool) -> None:
         await self._committer.refuse_deleted(user=user, target=target)
-        await self._commit_relation(_ADDED_AND_REMOVED[kind][0], kind, user, target, options)
+        await self._commit_relation(ADDED_AND_REMOVED[kind][0], kind, user, target, options)
 
     async def remove_relation(self, kind: Kind, user: str, target: str) -> None:
         await self._committer.refuse_deleted(user=user)
-        await self._commit_relation(_ADDED_AND_REMOVED[kind][1], kind, user, target, {})
+        await self._commit_relation(ADDED_AND_REMOVED[kind][1], kind, user, target, {})
 
     async def update(self, user: str, changes: Mapping[str, Any]) -> None:
         at = await self._next_time(user)

@@ -7,15 +7,12 @@ from feedloom.deploy.programs import MissingProgram, find_redis
 from feedloom.deploy.stack import Stack
 from feedloom.schemas.settings import Settings
 from feedloom.site import connect, migrate
+from tests.support.missing import go_without
 from tests.support.sites import fresh_namespace
 
 KEPT_STACK = os.environ.get("FEEDLOOM_TEST_STACK_DIR")
 for variable in [name for name in os.environ if name.startswith("FEEDLOOM_")]:
     del os.environ[variable]  # tests must never reach the site that the shell points at
-
-
-def go_without(missing):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(missing))
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from feedloom.consumers.dead_letters import publish_letters
 from feedloom.consumers.embedded_worker import consume_embedded
 from feedloom.consumers.handlers import build_handlers
 from feedloom.consumers.pipeline import Pipeline
@@ -20,19 +22,21 @@ from feedloom.schemas.topics import Topic
 from feedloom.storage.cache import Cache, NoCache
 from feedloom.storage.concurrency import background
 from feedloom.storage.generations import Generations
+from feedloom.storage.landmarks import Landmarks
 from feedloom.storage.migrator import check_format, migrate_store, stored_version
 from feedloom.storage.progress import Progress
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.sqlite_file import open_sqlite
 from feedloom.storage.sqlite_store import SqliteStore
 from feedloom.storage.store import Store
-from feedloom.streams.backlog import close_gaps, refuse_replaced_log
+from feedloom.streams.backlog import close_gaps, refuse_replaced_log, refuse_restored_store
 from feedloom.streams.embedded_log import EmbeddedLog
 from feedloom.streams.log import Log
 from feedloom.streams.retrying import until_available
 
 _LOCK_POLL_SECONDS = 0.2
 _GAP_CHECK_SECONDS = 60
+_LANDMARK_SECONDS = 3_600
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Site:
         from feedloom.consumers.faust_worker import FaustWorker
 
         await self._prepare_to_consume()
-        async with background(self._keep_closing_gaps()):
+        async with background(self._keep_closing_gaps()), background(self._keep_noting_landmarks()):
             await FaustWorker(self.settings, self._new_pipeline).run(stop)
 
     async def _consume_embedded(self, log: EmbeddedLog) -> None:
@@ -59,13 +63,20 @@ class Site:
             try:
                 with lock:
                     await self._prepare_to_consume()
-                    await consume_embedded(self._new_pipeline(), log, self.data.progress)
+                    async with background(self._keep_noting_landmarks()):
+                        await consume_embedded(self._new_pipeline(), log, self.data.progress)
             except Timeout:
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
 
     async def _prepare_to_consume(self) -> None:
         await until_available(lambda: self.data.generations.adopt_lease(2 * self.settings.active_seconds))
+        await until_available(lambda: refuse_restored_store(self.data.progress, self.log))
         await until_available(lambda: close_gaps(self.data.progress, self.log))
+
+    async def _keep_noting_landmarks(self) -> None:
+        while True:
+            await until_available(lambda: _note_landmark(self.data.landmarks, self.log))
+            await asyncio.sleep(_LANDMARK_SECONDS)
 
     async def _keep_closing_gaps(self) -> None:
         while True:
@@ -74,13 +85,13 @@ class Site:
 
     def _new_pipeline(self) -> Pipeline:
         handlers = build_handlers(self.data, self.log, self.settings.celebrity_threshold)
-        return Pipeline(handlers, self.log, self.data.progress, self.settings)
+        return Pipeline(handlers, partial(publish_letters, self.log), self.data.progress, self.settings)
 
 
 @asynccontextmanager
 async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[tuple[Store, Log]]:
     if not settings.clustered:
-        async with open_sqlite(Path(settings.data_dir, f"{settings.keyspace_name}.sqlite")) as file:
+        async with open_sqlite(embedded_file(settings)) as file:
             yield SqliteStore(file, clock), EmbeddedLog(file, settings.retention_days or DEFAULT_RETENTION_DAYS, clock)
         return
 
@@ -107,13 +118,28 @@ async def migrate(settings: Settings, store: Store, log: Log) -> list[Migration]
         await log.forget_consumers()  # `progress` starts from nothing, so the workers must too
     ran = await migrate_store(store)
     await log.create_topics()
+    await _note_landmark(Landmarks(store, settings.namespace, system_clock), log)
     return ran
+
+
+async def _note_landmark(landmarks: Landmarks, log: Log) -> None:
+    await landmarks.note({partition: extent.end for partition, extent in (await log.extents()).items()})
+
+
+def embedded_file(settings: Settings) -> Path:
+    return Path(settings.data_dir, f"{settings.keyspace_name}.sqlite")
 
 
 @asynccontextmanager
 async def open_site(
-    settings: Settings, bounds: Bounds | None = None, clock: Clock = system_clock
+    settings: Settings, bounds: Bounds | None = None, clock: Clock = system_clock, *, create: bool = True
 ) -> AsyncIterator[Site]:
+    """`create` is for the embedded mode, which needs no `migrate` to begin."""
+    if not (create or settings.clustered or embedded_file(settings).exists()):
+        raise SetupError(
+            f"there is no site in {embedded_file(settings)}. "
+            "Set FEEDLOOM_DATA_DIR, or FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA"
+        )
     async with AsyncExitStack() as opened:
         store, log = await opened.enter_async_context(connect(settings, clock))
         if not settings.clustered and (

@@ -1,5 +1,7 @@
-"""Ids, booleans and times as databases and spreadsheets write them. Nothing ambiguous is guessed."""
+"""Ids, booleans, lists and times as databases and spreadsheets write them. Nothing ambiguous is guessed."""
 
+import ast
+import csv
 import re
 import warnings
 from contextlib import suppress
@@ -7,15 +9,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 
+import msgspec
 from dateutil import parser
 
-from feedloom.schemas.errors import InvalidValue
-from feedloom.schemas.times import NO_TIME, from_micros
-from feedloom.streams.imports.source import check_decoded
+from feedloom.schemas.errors import InvalidInput, InvalidValue
+from feedloom.schemas.fields import Extra, decode_json
+from feedloom.schemas.times import from_micros
 
-_NULLS = frozenset({"", "NULL", "\\N"})
-_BOOLEANS = dict.fromkeys(("1", "t", "true", "y", "yes"), True) | dict.fromkeys(("0", "f", "false", "n", "no"), False)
-_ROUNDED_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?[Ee]\+[0-9]+")
+_OBJECT = msgspec.json.Decoder(Extra)
+_BOOLEANS = dict.fromkeys(("1", "1.0", "b'1'", "t", "true", "y", "yes", "on"), True)
+_BOOLEANS |= dict.fromkeys(("0", "0.0", "b'0'", "f", "false", "n", "no", "off"), False)
+_ROUNDED_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?[Ee]\+[0-9]+|[0-9]\.[0-9]+[Ee][0-9]+")
 _FLOATED_INTEGER = re.compile(r"[0-9]+\.0")
 _ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-][0-9])", re.IGNORECASE)
 _NUMBER = re.compile(r"([0-9]+)(\.[0-9]*)?")
@@ -29,22 +33,57 @@ class DateOrder(StrEnum):
     MONTH_FIRST = "mdy"
 
 
-def read_id(cell: str, column: str) -> str:
-    if cell in _NULLS:
+def read_id(cell: str | None, column: str) -> str:
+    if cell is None:
         raise InvalidValue(f"{column}: is empty")
     if _ROUNDED_NUMBER.fullmatch(cell):
         raise InvalidValue(f"{column}: a spreadsheet has rounded this id to {cell:.40}. Export the column as text")
     if _FLOATED_INTEGER.fullmatch(cell):
         raise InvalidValue(f"{column}: {cell:.40} is a whole number saved as a decimal. Export the column as text")
-    return cell if cell.isascii() else check_decoded(cell, column)
+    return cell
 
 
-def read_boolean(cell: str, column: str, default: bool) -> bool:
-    if cell.upper() in _NULLS:
-        return default
+def read_boolean(cell: str, column: str) -> bool:
     if (value := _BOOLEANS.get(cell.casefold())) is None:
-        raise InvalidValue(f"{column}: expected true or false, not {cell[:40]!a}")
+        raise InvalidValue(f"{column}: expected true or false, not {cell[:40]!a}. Map it with --values")
     return value
+
+
+def read_mark(cell: str, column: str) -> bool:
+    """A boolean, or the time at which something happened. Which time hardly matters, unless it stands for never."""
+    if (value := _BOOLEANS.get(cell.casefold())) is not None:
+        return value
+    moment = TimeReader(UTC, DateOrder.DAY_FIRST).read(cell, column)
+    if moment and not 1970 < moment.year <= datetime.now(UTC).year + 1:
+        raise InvalidValue(f"{column}: {cell[:_LONGEST_TIME]!a} may stand for never. Map it to false with --values")
+    return moment is not None
+
+
+def read_labels(cell: str, column: str) -> list[str]:
+    """A JSON or Python list, a PostgreSQL array, or words between commas, semicolons or bars."""
+    cell = cell.strip()
+    try:
+        if cell.startswith("["):
+            items = msgspec.json.decode(cell) if not cell.startswith("['") else ast.literal_eval(cell)
+            return [str(item) for item in msgspec.convert(items, list[str | int | None]) if item is not None]
+        if cell.startswith("{") and cell.endswith("}"):
+            items = next(
+                csv.reader([cell[1:-1]], escapechar="\\", doublequote=False, skipinitialspace=True, strict=True)
+            )
+            if cell.startswith("{{") or re.match(r'\{\s*"[^"]*"\s*:', cell):
+                raise ValueError
+            return [item for item in items if item != "NULL" or '"NULL"' in cell]
+    except (ValueError, SyntaxError, RecursionError, MemoryError, csv.Error, msgspec.MsgspecError):
+        raise InvalidValue(f"{column}: {cell[:40]!a} is not a list of words") from None
+    separator = next((each for each in ",;|" if each in cell), ",")
+    return [label for part in cell.split(separator) if (label := part.strip())]
+
+
+def read_object(cell: str, column: str) -> Extra:
+    try:
+        return decode_json(_OBJECT, cell.encode())
+    except InvalidInput as error:
+        raise InvalidValue(f"{column}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -52,9 +91,9 @@ class TimeReader:
     zone: tzinfo | None = None
     date_order: DateOrder | None = None
 
-    def read(self, cell: str, column: str) -> datetime:
-        if cell.upper() in _NULLS:
-            return NO_TIME
+    def read(self, cell: str, column: str) -> datetime | None:
+        if cell == "0" or cell.startswith("0000-00-00"):  # MySQL's ways to say never
+            return None
         try:
             moment = self._parse(cell)
             if moment.tzinfo is None and self.zone is None:

@@ -1,75 +1,126 @@
-"""Tells a CSV file with a header from an edge list, and yields the rows of either as named cells."""
+"""Finds a delimited file's separator and header, or tells that it is a plain list."""
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from feedloom.schemas.errors import Malformed
 from feedloom.schemas.fields import REQUEST_BYTES
+from feedloom.streams.imports.columns import Columns, squeezed
+from feedloom.streams.imports.options import Escapes, FileOptions
+
+PADDING = " \t\r\n\xa0"
 
 _SAMPLE_LINES = 50
-_SEPARATORS = ",;\t| "
-_PADDING = " \t\r\n\xa0"
+_SEPARATORS = ",;\t|"
+_ESCAPE = re.compile(r"\\([ntrN\\])")
+_FOR_CSV_MODULE = {"n": "\\\n", "t": "\\\t", "r": "\\\r", "N": "\\\\N", "\\": "\\\\"}
 
-Rows = Iterator[tuple[int, list[str] | Malformed]]
-"""Each row that is not blank, with the number of its first line."""
+Lines = Iterator[tuple[int, str]]
+
+
+class Cells(NamedTuple):
+    line: int
+    cells: list[str] | Malformed
+    written: str
+    """The row as it stands in the file."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    rows: Rows
-    columns: dict[str, int]
-    width: int | None = None
-    """None for an edge list, whose further columns are ignored."""
+    rows: Iterator[Cells]
+    fields: list[str | None]
+    separator: str
+    is_table: bool = True
+    """A plain list may have further columns."""
     ignored: list[str] = field(default_factory=list)
     title_lines: list[int] = field(default_factory=list)
 
 
-def find_layout(lines: Iterator[str], aliases: Mapping[str, str], pair: tuple[str, str], *, no_header: bool) -> Layout:
-    """`aliases` maps a squeezed column name to its field. `pair` is the two fields that every row needs."""
+def find_layout(lines: Lines, columns: Columns, options: FileOptions) -> Layout:
     csv.field_size_limit(REQUEST_BYTES)
-    numbered = enumerate(lines, 1)
+    if columns.positions:
+        return _by_position(lines, columns.positions, options)
+    bare = columns.shape.bare
     sample: list[tuple[int, str]] = []
-    for number, line in islice((item for item in numbered if _has_content(item[1])), _SAMPLE_LINES):
-        if not sample and re.match(r'\s*(\[\s*)?\{\s*"|\s*[\[{]\s*$', line):
-            raise Malformed(f"line {number}: this is JSON. Expected an edge list, or CSV with a header")
+    for number, line in islice((item for item in lines if has_content(item[1])), _SAMPLE_LINES):
         sample.append((number, line))
-        for separator in () if no_header else _SEPARATORS:
-            names = _split(line, separator)
-            fields = [aliases.get(_squeezed(name)) for name in names]
-            if set(pair) <= set(fields):
-                if repeated := [name for name, f in zip(names, fields, strict=True) if f and fields.count(f) > 1]:
-                    raise Malformed(f"line {number}: the columns {repeated!a} mean the same. Keep one of them")
-                _refuse_rows_above(sample, separator, len(names))
-                return Layout(
-                    (row for row in _csv_rows(numbered, separator) if not _repeats(names, row[1])),
-                    {name: index for index, name in enumerate(fields) if name},
-                    len(names),
-                    [name for name, known in zip(names, fields, strict=True) if name and not known],
-                    [above for above, _ in sample[:-1]],
-                )
+        if not options.no_header and (header := _header_in(line, columns)):
+            return _under_header(lines, sample, *header, columns, options)
+    if sample and not bare:
+        raise Malformed(
+            f"line {sample[0][0]}: no line from here names the columns {columns.needed}. Map the file's own names "
+            "with --columns FIELD=NAME,..., or list the fields of a file with no header with --columns FIELD,..."
+        )
     separator = next((each for each in "\t,;|" if 2 * sum(each in line for _, line in sample) > len(sample)), " ")
-    if sample and not no_header:
-        _refuse_unknown_header(sample, separator, aliases, pair)
-    rows = ((number, _split_edge(line, separator)) for number, line in chain(sample, numbered) if _has_content(line))
-    return Layout(rows, {name: index for index, name in enumerate(pair)})
+    if sample and not options.no_header:
+        _refuse_unknown_header(sample, separator, columns)
+    listed = ((number, line) for number, line in chain(sample, lines) if has_content(line))
+    if len(bare) == 1 and separator == " ":
+        separator = "\n"  # a lone id may have spaces
+    rows = (Cells(number, _split_edge(line, separator), line) for number, line in listed)
+    return Layout(rows, list(bare), separator, is_table=False)
 
 
-def _refuse_unknown_header(
-    sample: list[tuple[int, str]], separator: str, aliases: Mapping[str, str], pair: tuple[str, str]
-) -> None:
+def has_content(line: str) -> bool:
+    return bool(line.strip(PADDING + ',;|"')) and not line.lstrip().startswith("#")
+
+
+def _by_position(lines: Lines, fields: list[str | None], options: FileOptions) -> Layout:
+    first = list(islice((item for item in lines if item[1].strip(PADDING)), 1))
+    fitting = (each for each in "\t,;| " for _, line in first if len(_split(line, each)) == len(fields))
+    separator = next(fitting, "\t" if first and "\t" in first[0][1] else ",")
+    return Layout(_csv_rows(chain(first, lines), separator, options), fields, separator)
+
+
+def _header_in(line: str, columns: Columns) -> tuple[str, list[str]] | None:
+    """Only an edge list is split at spaces, or a title with the word `user` in it would be a header."""
+    for separator in _SEPARATORS + " " * (len(columns.shape.bare) == 2):
+        names = _split(line, separator)
+        if columns.suffice([columns.field_of(name) for name in names]):
+            return separator, names
+    return None
+
+
+def _under_header(
+    lines: Lines,
+    sample: list[tuple[int, str]],
+    separator: str,
+    names: list[str],
+    columns: Columns,
+    options: FileOptions,
+) -> Layout:
+    while not names[-1]:
+        names.pop()
+    try:
+        fields = columns.fields_of(names)
+    except Malformed as error:
+        raise Malformed(f"line {sample[-1][0]}: {error}") from None
+    _refuse_rows_above(sample, separator, len(names))
+    return Layout(
+        (row for row in _csv_rows(lines, separator, options) if not _repeats(names, row.cells)),
+        fields,
+        separator,
+        ignored=[name for name, known in zip(names, fields, strict=True) if name and not known],
+        title_lines=[above for above, _ in sample[:-1]],
+    )
+
+
+def _refuse_unknown_header(sample: list[tuple[int, str]], separator: str, columns: Columns) -> None:
     """A header or a title that was taken for an edge would invent a relation."""
+    width = len(columns.shape.bare)
     first, *others = (_split_edge(line, separator) for _, line in sample)
-    if _numeric(first):
+    if _numeric(first, width):
         return
-    unlike_the_rest = others and (_numeric(others[-1]) or len(first) != len(others[-1]))
-    names_a_column = any(_squeezed(cell) in aliases for cell in first[:2])
+    unlike_the_rest = others and (_numeric(others[-1], width) or (width > 1 and len(first) != len(others[-1])))
+    names_a_column = any(columns.field_of(cell) for cell in first[:width])
     if names_a_column or unlike_the_rest or any(mark in sample[-1][1] for mark in ",;|"):
         raise Malformed(
-            f"line {sample[0][0]}: {sample[0][1].strip()[:60]!a} may be a header or a title, but no line names the "
-            f"columns `{pair[0]}` and `{pair[1]}`. Name them so, start a title with #, or pass --no-header"
+            f"line {sample[0][0]}: {sample[0][1].strip()[:60]!a} may be a header or a title, but no line names "
+            f"{columns.needed}. Map the names with --columns FIELD=NAME,..., start a title with #, or pass --no-header"
         )
 
 
@@ -87,41 +138,49 @@ def _repeats(header: list[str], cells: list[str] | Malformed) -> bool:
     """Files that were joined have their header several times."""
     return (
         isinstance(cells, list)
-        and cells[0].casefold() == header[0].casefold()
-        and _squeezed("".join(cells)) == _squeezed("".join(header))
+        and cells[0].strip(PADDING).casefold() == header[0].casefold()
+        and squeezed("".join(cells)) == squeezed("".join(header))
     )
 
 
-def _squeezed(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _csv_rows(numbered: Iterator[tuple[int, str]], separator: str) -> Rows:
-    taken: list[int] = []
+def _csv_rows(lines: Lines, separator: str, options: FileOptions) -> Iterator[Cells]:
+    escaped = options.escapes is Escapes.BACKSLASH
+    taken: list[str] = []
+    first = last = size = 0
     ended = False
 
     def feed() -> Iterator[str]:
-        nonlocal ended
-        for number, line in numbered:
+        nonlocal ended, first, last, size
+        for last, line in lines:
             if taken or not _is_comment(line, separator):
-                taken.append(number)
-                yield line
+                first, size = (first, size + len(line)) if taken else (last, len(line))
+                if size > REQUEST_BYTES:
+                    raise Malformed(
+                        f"line {first}: the row is over the limit of {REQUEST_BYTES} characters. "
+                        "Is a quote left open? Nothing was loaded"
+                    )
+                taken.append(line)
+                whole = line if line[-1:] in "\r\n" else line + "\n"
+                yield _ESCAPE.sub(lambda found: _FOR_CSV_MODULE[found[1]], whole) if escaped else whole
         ended = True
 
-    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
+    dialect: dict[str, Any] = {"escapechar": "\\"} if escaped else {}
+    if escaped and separator == "\t":
+        dialect["quoting"] = csv.QUOTE_NONE
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True, **dialect)
     while True:
         taken.clear()
         try:
-            cells = [cell.strip(_PADDING) for cell in next(reader)]
+            cells = next(reader)
             if ended:  # the reader's strict mode would catch this, but also refuse a space after a quote
                 raise csv.Error("the file ends inside a cell")
         except StopIteration:
             return
         except csv.Error as error:
-            yield taken[0], Malformed(f"{error}. Lines up to {taken[-1]} were skipped: is a quote left open?")
+            yield Cells(first, Malformed(f"{error}. Lines up to {last} were skipped: is a quote left open?"), "")
         else:
-            if any(cells):
-                yield taken[0], cells
+            if "".join(cells).strip(PADDING):
+                yield Cells(first, cells, "".join(taken))
 
 
 def _split_edge(line: str, separator: str) -> list[str]:
@@ -131,17 +190,13 @@ def _split_edge(line: str, separator: str) -> list[str]:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
+    if separator in " \n":
         line = line.strip()
     if '"' in line:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        cells = next(csv.reader([line], delimiter="," if separator == "\n" else separator, skipinitialspace=True))
     else:
         cells = line.split(None if separator == " " else separator)
-    return [cell.strip(_PADDING) for cell in cells]
-
-
-def _has_content(line: str) -> bool:
-    return bool(line.strip(_PADDING + ',;|"')) and not line.lstrip().startswith("#")
+    return [cell.strip(PADDING) for cell in cells]
 
 
 def _is_comment(line: str, separator: str) -> bool:
@@ -149,5 +204,5 @@ def _is_comment(line: str, separator: str) -> bool:
     return line.startswith("#") and (separator == " " or separator not in line)
 
 
-def _numeric(cells: list[str]) -> bool:
-    return len(cells) > 1 and cells[0].isdecimal() and cells[1].isdecimal()
+def _numeric(cells: list[str], width: int) -> bool:
+    return len(cells) >= width and all(cell.isdecimal() for cell in cells[:width])

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
@@ -33,6 +33,19 @@ class KafkaAdmin:
         starts = self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
         ends = self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
         return {partition: Extent(start, ends[partition]) for partition, start in starts.items()}
+
+    def offsets_at(self, micros: int) -> Offsets:
+        extents = self.extents()  # first, so that a record which arrives meanwhile is not passed over
+        at = OffsetSpec.for_timestamp(max(0, micros // 1000))
+        found = self._offsets(self._partitions(), at)
+        return {partition: end if found[partition] < 0 else found[partition] for partition, (_, end) in extents.items()}
+
+    def committed(self) -> Offsets:
+        group = ConsumerGroupTopicPartitions(self._settings.keyspace_name)
+        with self._admin() as admin:
+            [answer] = admin.list_consumer_group_offsets([group], request_timeout=_READ_SECONDS).values()
+            places = answer.result().topic_partitions
+        return {(self._topics[at.topic], at.partition): at.offset for at in places if at.topic in self._topics}
 
     def create_topics(self) -> None:
         config = {"message.timestamp.type": "LogAppendTime"}  # else retention would eat an import of old posts

@@ -33,6 +33,12 @@ class KafkaLog:
             return {}
         return await asyncio.get_running_loop().run_in_executor(self._reader_thread, self._reader.read, starts, limit)
 
+    async def offsets_at(self, micros: int) -> Offsets:
+        return await asyncio.to_thread(self._admin.offsets_at, micros)
+
+    async def committed(self) -> Offsets:
+        return await asyncio.to_thread(self._admin.committed)
+
     async def missing_topics(self) -> list[str]:
         return await asyncio.to_thread(self._admin.missing_topics)
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka import Message as Delivery
@@ -20,22 +21,24 @@ _QUEUE_KIB = 64 * 1024
 _POLL_SECONDS = 0.1
 
 
+def producer_config(servers: str, delivery_ms: int) -> dict[str, Any]:
+    return {
+        "bootstrap.servers": servers,
+        "partitioner": "murmur2_random",  # the Java client's hash; the default is another
+        "enable.idempotence": True,
+        "compression.type": "lz4",
+        "linger.ms": 1,
+        "delivery.timeout.ms": delivery_ms,
+        "queue.buffering.max.kbytes": _QUEUE_KIB,
+        "reconnect.backoff.max.ms": 1_000,
+        "logger": logging.getLogger("kafka"),
+    }
+
+
 class KafkaProducer:
     def __init__(self, settings: Settings) -> None:
         self._names = {topic: settings.topic_name(topic) for topic in Topic}
-        self._producer = Producer(
-            {
-                "bootstrap.servers": settings.kafka,
-                "partitioner": "murmur2_random",  # the Java client's hash; the default is another
-                "enable.idempotence": True,
-                "compression.type": "lz4",
-                "linger.ms": 1,
-                "delivery.timeout.ms": _DELIVERY_MS,
-                "queue.buffering.max.kbytes": _QUEUE_KIB,
-                "reconnect.backoff.max.ms": 1_000,
-                "logger": logging.getLogger("kafka"),
-            }
-        )
+        self._producer = Producer(producer_config(settings.kafka, _DELIVERY_MS))
         self._closing = threading.Event()
         self._poller = threading.Thread(target=self._poll, name="kafka-producer", daemon=True)
         self._poller.start()

@@ -13,6 +13,7 @@ from feedloom.streams.log import Record, Stretch
 
 _READ_SECONDS = 5
 _POLL_SECONDS = 0.1
+_STRETCH_BYTES = 8 * 2**20
 
 
 class RangeReader:
@@ -35,7 +36,7 @@ class RangeReader:
     def _read(self, consumer: Consumer, starts: Offsets, limit: int) -> dict[Partition, Stretch]:
         unfinished = {(self._settings.topic_name(topic), number): (topic, number) for topic, number in starts}
         records: dict[Partition, list[Record]] = {partition: [] for partition in starts}
-        stretches = {}
+        stretches, sizes = {}, dict.fromkeys(starts, 0)
         consumer.assign([TopicPartition(*name, starts[partition]) for name, partition in unfinished.items()])
         deadline = time.monotonic() + _READ_SECONDS
         while unfinished:
@@ -50,7 +51,8 @@ class RangeReader:
                 continue
             if not error:
                 records[partition].append(_record(partition, offset, found))
-            if error or len(records[partition]) == limit:
+                sizes[partition] += len(found)
+            if error or len(records[partition]) == limit or sizes[partition] > _STRETCH_BYTES:
                 stretches[partition] = Stretch(records[partition], offset if error else offset + 1)
                 del unfinished[name]
                 consumer.incremental_unassign([TopicPartition(*name)])

@@ -6,6 +6,7 @@ from feedloom.storage.progress import Progress
 from feedloom.streams.backlog import measure_backlog
 from feedloom.streams.log import Message, Stretch
 from tests.support.events import unique
+from tests.support.waiting import eventually
 
 
 async def ends(log):
@@ -58,3 +59,13 @@ async def test_the_backlog_counts_what_progress_has_not_passed(store, log):
     await progress.advance(offsets)
     await progress.advance(dict.fromkeys(offsets, 1))
     assert (await measure_backlog(progress, log)).events == 0
+
+
+async def test_a_time_gives_the_first_offset_from_then(log):
+    [(partition, first)] = (await log.publish([Message(Topic.USERS, b"k", b"early")])).items()
+    [early], _ = (await log.read({partition: first - 1}, 1))[partition]
+    between = early.appended_micros + 1_000
+    await eventually(system_clock, lambda now: now > between + 1_000)
+    assert await log.offsets_at(between) == await ends(log)
+    await log.publish([Message(Topic.USERS, b"k", b"late")] * 2)
+    assert (await log.offsets_at(between))[partition] == first

@@ -109,3 +109,12 @@ async def test_a_new_table_is_scanned_whole(store):
 
 async def test_the_incarnation_is_known_and_steady(store):
     assert await store.incarnation() == await store.incarnation() is not None
+
+
+async def test_a_sample_is_distinct_keys_and_at_most_all(store):
+    await store.write(USERS, [Write([unique("user") for _ in range(600)], name, b"", 1) for name in ("a", "b")])
+    await store.write(USERS, [Write([key := unique("user")], name, b"", 1) for name in ("a", "b")])
+    everyone = {key async for key, _ in store.scan(USERS)}
+    assert sorted(await store.sample(USERS, 10**6)) == sorted(everyone | {key})
+    samples = [frozenset(await store.sample(USERS, 700)) for _ in range(4)]
+    assert ({len(sample) for sample in samples}, len(set(samples)) > 1) == ({700}, True)

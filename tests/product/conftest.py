@@ -1,10 +1,8 @@
 import pytest
 
 from feedloom.schemas.settings import Settings
-from feedloom.site import open_site
-from tests.support.commands import running
 from tests.support.events import unique
-from tests.support.sites import SiteApi, fresh_namespace
+from tests.support.sites import fresh_namespace, working_site
 
 THRESHOLD = 3
 
@@ -12,7 +10,7 @@ THRESHOLD = 3
 @pytest.fixture(scope="session")
 async def embedded_api(tmp_path_factory):
     settings = Settings(data_dir=str(tmp_path_factory.mktemp("site")), celebrity_threshold=THRESHOLD)
-    async with open_site(settings) as site, site.consuming_if_embedded(), SiteApi(site) as api:
+    async with working_site(settings, None) as api:
         yield api
 
 
@@ -20,11 +18,9 @@ async def embedded_api(tmp_path_factory):
 async def cluster_api(servers, tmp_path_factory):
     async with (
         fresh_namespace(servers, celebrity_threshold=THRESHOLD) as settings,
-        open_site(settings) as site,
-        SiteApi(site) as api,
+        working_site(settings, tmp_path_factory.mktemp("worker") / "log") as api,
     ):
-        with running("worker", env=settings.to_env(), log_path=tmp_path_factory.mktemp("worker") / "log"):
-            yield api
+        yield api
 
 
 @pytest.fixture(params=["embedded", "cluster"])
@@ -45,3 +41,26 @@ def bob():
 @pytest.fixture
 def cy():
     return unique("cy")
+
+
+@pytest.fixture(scope="module")
+async def own_embedded_api(tmp_path_factory):
+    async with working_site(
+        Settings(data_dir=str(tmp_path_factory.mktemp("site")), celebrity_threshold=THRESHOLD), None
+    ) as api:
+        yield api
+
+
+@pytest.fixture(scope="module")
+async def own_cluster_api(servers, tmp_path_factory):
+    async with (
+        fresh_namespace(servers, celebrity_threshold=THRESHOLD) as settings,
+        working_site(settings, tmp_path_factory.mktemp("worker") / "log") as api,
+    ):
+        yield api
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def own_api(request):
+    """A site that only this module's tests share, for those that look at all of it or damage it."""
+    return request.getfixturevalue(f"own_{request.param}_api")

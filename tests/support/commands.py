@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import subprocess
@@ -50,3 +51,10 @@ def running(*arguments, env, log_path):
             process.wait(45)
         finally:
             process.kill()
+
+
+async def command(settings, *arguments, stdin=b"", status=0):
+    """Off the event loop, which the test's own embedded consumer needs."""
+    done = await asyncio.to_thread(run, *arguments, env=settings.to_env(), stdin=stdin)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done

@@ -7,7 +7,7 @@ from feedloom.storage.relations import Kind
 from feedloom.timeline.people import People
 from feedloom.timeline.ranked_feed import RankedFeed
 from feedloom.timeline.reader import Reader
-from tests.support.pull_model import as_in_the_model
+from tests.support.pull_model import PullModel, as_in_the_model
 
 
 async def whole(read_page):
@@ -63,3 +63,12 @@ async def compare_relations(data, model, user, limit):
     # Read from the store, so that a deleted user's rows must really be erased.
     counts = ((await data.followers.sizes([user]))[user], len(await data.relations.followees(user)))
     assert counts == (len(followers), len(following)), f"counts of {user}"
+
+
+async def compare_everything(data, history):
+    await data.generations.refresh()
+    model = PullModel(history.events)
+    for user in history.users:
+        await compare_home(data, model, user, 20)
+        await compare_relations(data, model, user, 20)
+        await compare_other_paths(data, model, user, user, 20)

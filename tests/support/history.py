@@ -1,6 +1,9 @@
 """Random events among a few users. Their times are few and out of order, so ties and late arrivals are common."""
 
-from feedloom.schemas.times import SECOND
+import itertools
+import random
+
+from feedloom.schemas.times import SECOND, system_clock
 from tests.support import events
 
 VISIBILITIES = ["public", "public", "public", "followers", "private"]
@@ -81,3 +84,11 @@ class History:
 
     def coarse_time(self):
         return self.rng.randrange(8) + len(self.events) // 30
+
+
+def history_of(count, seed=1):
+    ticks = itertools.count(system_clock() - 60 * SECOND)
+    history = History(random.Random(seed), lambda: next(ticks))
+    for _ in range(count):
+        history.next_event()
+    return history

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from functools import partial
 
+from feedloom.consumers.audit.audit import Audit
 from feedloom.consumers.handlers import build_handlers
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.events import decode_step
@@ -88,6 +89,7 @@ class Simulation:
                 self.clock.advance(0.001)
                 await move()
             await self.check(every_path=True)
+            await self.check_audit()
         finally:
             for job in self.jobs:
                 job.task.cancel()
@@ -166,6 +168,12 @@ class Simulation:
             if every_path:
                 self.seen.update(await compare_other_paths(self.data, model, user, self.rng.choice(self.users), limit))
             await self.note_boundaries(user, sum(target == user for _, target in model.follows))
+
+    async def check_audit(self):
+        """`verify` states the rules a third time, and must find nothing here."""
+        audit = Audit(self.data, depth=1_000, catch_up=partial(asyncio.sleep, 0))
+        subjects = [*self.users, *(post.post_id for post in self.history.posts)]
+        assert [str(finding) for finding in await audit.differences(subjects)] == []
 
     async def note_boundaries(self, user, followers):
         for claim in (await self.data.coverage.claims(user)).values():

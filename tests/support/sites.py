@@ -1,4 +1,4 @@
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from urllib.parse import quote
 
 import httpx
@@ -7,11 +7,12 @@ import msgspec
 from feedloom.api.app import build_app
 from feedloom.api.services import Services
 from feedloom.schemas.topics import Topic
-from feedloom.site import connect, migrate
+from feedloom.site import connect, migrate, open_site
 from feedloom.storage.cache import NoCache
 from feedloom.storage.generations import Generations
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.log import message_for
+from tests.support.commands import running
 from tests.support.events import unique
 from tests.support.waiting import eventually
 
@@ -102,3 +103,10 @@ class SiteApi(Api):
     async def dead_letters(self):
         partition = (Topic.DEAD_LETTERS, 0)
         return (await self.site.log.read({partition: 0}, 1_000))[partition].records
+
+
+@asynccontextmanager
+async def working_site(settings, log_path):
+    async with open_site(settings) as site, site.consuming_if_embedded(), SiteApi(site) as api:
+        with running("worker", env=settings.to_env(), log_path=log_path) if settings.clustered else nullcontext():
+            yield api

@@ -10,7 +10,10 @@ import pytest
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.times import NO_TIME
 from feedloom.streams.imports.cells import DateOrder, TimeReader
-from feedloom.streams.imports.follow_file import FileOptions, FollowFile
+from feedloom.streams.imports.options import FileOptions
+from feedloom.streams.imports.plain_tables import FOLLOWS, follow_events
+from feedloom.streams.imports.table import Table
+from feedloom.streams.imports.tally import Tally
 
 MOMENT = datetime(2024, 2, 1, 9, 30, tzinfo=UTC)
 
@@ -18,7 +21,9 @@ MOMENT = datetime(2024, 2, 1, 9, 30, tzinfo=UTC)
 def read(content, **options):
     reports = []
     raw = content if isinstance(content, bytes) else content.encode()
-    return list(FollowFile(io.BytesIO(raw), FileOptions(**options), reports.append)), reports
+    return list(
+        Table(io.BytesIO(raw), FileOptions(**options), Tally(reports.append)).read(FOLLOWS, follow_events)
+    ), reports
 
 
 def pairs(follows):
@@ -40,6 +45,8 @@ def pairs(follows):
         "follower_id;followed_id;\n1;2;\n3;4;\n",
         "src\tdst\n1\t2\n3\t4\n",
         "user,target\n1,2\nUser,Target\n3,4\n",
+        '{"user": 1, "target": "2"}\n\n{"followee_id": 4, "Follower": 3, "created_at": null}',
+        "user,target,deleted_at\n1,2,\n5,6,2024-01-31 09:00\n3,4,0000-00-00 00:00:00\n",
         gzip.compress(b"1 2\n3 4\n"),
     ],
 )
@@ -98,7 +105,7 @@ def test_each_spelling_gives_the_same_time(cell, times):
         (b"a,b,March 2024", "lacks"),
         (b"a,b,45323.4", "not a Unix time"),
         (b"a,b,2024-02-01 09:30 XYZ", "not a time"),
-        (b"a,b,2999-01-01T00:00:00Z", "ahead"),
+        (b"a,b", "2 cells where 3"),
         (b"1.2E+18,b,", "rounded"),
         (b"1.0,2.0,", "saved as a decimal"),
         (b"a,NULL,", "target: is empty"),
@@ -132,7 +139,7 @@ def test_an_open_quote_says_which_lines_it_swallowed():
         ("1 2\n".encode("utf-16"), "--encoding utf-16"),
         (gzip.compress(b"1 2\n" * 9_999)[:-9], "cut or damaged"),
         ("1 " + "2" * 2**20, "line 1: over the limit"),
-        ('{"user": "ann", "target": "bob"}\n', "this is JSON"),
+        ('[{"user": "ann", "target": "bob"}]\n', "this is JSON"),
         ("ann bob\ncy bob\nsource to\ned bob\n", "line 3: .* look like rows"),
         ("follower\tleader\nann\tbob\n", "may be a header"),
     ],
@@ -146,3 +153,5 @@ def test_a_doubtful_file_is_refused(content, cause):
 def test_the_options_settle_a_doubtful_file():
     assert pairs(read("ann,bob\n", no_header=True)[0]) == [("ann", "bob")]
     assert pairs(read("Zoë bob\n".encode("utf-16"), encoding="utf-16")[0]) == [("Zoë", "bob")]
+    assert pairs(read("who,whom,to\nann,bob,x\n", columns="user=Who,target=whom")[0]) == [("ann", "bob")]
+    assert pairs(read("7;#bob;ann\n", columns=",target,user")[0]) == [("ann", "#bob")]

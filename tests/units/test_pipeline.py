@@ -45,7 +45,10 @@ def data(sqlite_and_log):
 def start(sqlite_and_log, data):
     @asynccontextmanager
     async def start(handler, events_by_offset):
-        pipeline, acknowledged = Pipeline({Topic.POSTS: handler}, sqlite_and_log[1], data.progress, Settings()), []
+        pipeline, acknowledged = (
+            Pipeline({Topic.POSTS: handler}, sqlite_and_log[1].publish, data.progress, Settings()),
+            [],
+        )
         async with background(pipeline.run()):
             for offset, event in events_by_offset.items():
                 record = Record(PARTITION, offset, system_clock(), None, encode_event(event))

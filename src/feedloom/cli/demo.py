@@ -3,6 +3,7 @@
 import asyncio
 import random
 import socket
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -15,16 +16,19 @@ from feedloom.api.server import listen, serve_until, url_of
 from feedloom.api.services import Services
 from feedloom.cli.demo_data import COMMUNITY_THRESHOLD, GraphSample, community, fresh_activity, past_activity
 from feedloom.cli.demo_site import throwaway_settings, throwaway_site
-from feedloom.cli.importing import load_follows
-from feedloom.cli.loading import load_events, progress_bars
+from feedloom.cli.importing import import_file
+from feedloom.cli.loading import load_messages, progress_bars
 from feedloom.cli.processes import Port
 from feedloom.cli.running import out, run_job
 from feedloom.cli.stack import Folder
 from feedloom.schemas.errors import InvalidInput
+from feedloom.schemas.events import Event
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import Post
 from feedloom.site import Site
-from feedloom.streams.imports.follow_file import FileOptions
+from feedloom.streams.imports.kinds import Kind
+from feedloom.streams.imports.options import FileOptions
+from feedloom.streams.log import message_for
 
 _SHOWN_POSTS = 10
 _FRESH_POSTS = 6
@@ -67,14 +71,15 @@ async def _populate(site: Site, follows: Path | None, rng: random.Random) -> str
     """Returns a reader worth showing."""
     sample = GraphSample(rng)
     if follows:
-        await load_follows(site, follows, FileOptions(), sample.watch)
+        await import_file(site, Kind.FOLLOWS, follows, FileOptions(), observe=sample.add)
         if not sample.authors:
             raise InvalidInput(f"{follows} has no follows")
-    with progress_bars() as bars:
-        if not follows:
-            count = await load_events(site, sample.watch(community(rng)), bars, "Applying follows")
-            out.print(f"Loaded a made-up community with {count:,} follows")
-        count = await load_events(site, past_activity(sample, site.data.clock(), rng), bars, "Applying posts")
+    else:
+        made_up = list(community(rng))
+        for follow in made_up:
+            sample.add(follow)
+        out.print(f"Loaded a made-up community with {await _load(site, made_up, 'follows'):,} follows")
+    count = await _load(site, past_activity(sample, site.data.clock(), rng), "posts")
     out.print(f"Published {count:,} made-up posts, replies, reposts and likes")
     return sample.busiest_reader
 
@@ -88,8 +93,14 @@ async def _post_to_active_reader(site: Site, services: Services, reader: str, rn
     biggest, *others = sorted(sizes, key=lambda author: (-sizes[author], author))
     authors = [biggest, *rng.sample(others, min(len(others), _FRESH_POSTS - 1))]
     rng.shuffle(authors)
+    await _load(site, fresh_activity(authors, site.data.clock(), rng), "posts")
+
+
+async def _load(site: Site, events: Iterable[Event], name: str) -> int:
+    messages = sorted(map(message_for, events))
     with progress_bars() as bars:
-        await load_events(site, fresh_activity(authors, site.data.clock(), rng), bars, "Applying posts")
+        await load_messages(site, messages, len(messages), bars, f"Applying {name}")
+    return len(messages)
 
 
 async def _show_home(site: Site, services: Services, reader: str) -> None:

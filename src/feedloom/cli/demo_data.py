@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -34,19 +34,20 @@ def community(rng: random.Random) -> Iterator[FollowAdded]:
 
 
 class GraphSample:
-    """A fair, bounded sample of the follows that pass through it."""
+    """A fair, bounded sample of the follows that it is given."""
 
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng
         self._follows: list[FollowAdded] = []
+        self._seen = 0
 
-    def watch(self, follows: Iterable[FollowAdded]) -> Iterator[FollowAdded]:
-        for seen, follow in enumerate(follows):
-            if seen < _SAMPLED_FOLLOWS:
+    def add(self, follow: Event) -> None:
+        if isinstance(follow, FollowAdded):
+            self._seen += 1
+            if self._seen <= _SAMPLED_FOLLOWS:
                 self._follows.append(follow)
-            elif (place := self._rng.randrange(seen + 1)) < _SAMPLED_FOLLOWS:
+            elif (place := self._rng.randrange(self._seen)) < _SAMPLED_FOLLOWS:
                 self._follows[place] = follow
-            yield follow
 
     @property
     def authors(self) -> list[str]:

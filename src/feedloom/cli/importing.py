@@ -1,66 +1,82 @@
 """`feedloom import`."""
 
 import time
-from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
+from msgspec.structs import replace
 
-from feedloom.cli.loading import load_events, open_input, progress_bars
-from feedloom.cli.running import notes, out, run_job, settings_from_env
-from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import FollowAdded
+from feedloom.cli import file_flags as flags
+from feedloom.cli.loading import load_messages, open_input, progress_bars
+from feedloom.cli.running import note, out, run_job, settings_from_env
 from feedloom.schemas.settings import Settings
-from feedloom.site import Site, open_site
+from feedloom.site import Site, embedded_file, open_site
+from feedloom.storage.sqlite_file import scratch_database
 from feedloom.streams.imports.cells import DateOrder, TimeReader
-from feedloom.streams.imports.follow_file import FileOptions, FollowFile
+from feedloom.streams.imports.kinds import Kind, Observer, fill_spool
+from feedloom.streams.imports.options import Escapes, FileOptions, IdOptions
+from feedloom.streams.imports.spool import Spool
+from feedloom.streams.imports.table import Table
+from feedloom.streams.imports.tally import Tally
+from feedloom.streams.letter_box import letter_ends, letters_between
 
-app = typer.Typer(no_args_is_help=True, help="Load data in bulk. Returns once it is applied; a rerun changes nothing.")
 
-
-@app.command()
-def follows(
-    file: Annotated[Path, typer.Argument(help="An edge list or CSV, gzipped or not. - is standard input.")],
-    timezone: Annotated[str | None, typer.Option(help="The zone of times that name none, such as UTC.")] = None,
+def import_(
+    kind: Kind,
+    file: flags.File,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the file, and load nothing.")] = False,
+    columns: flags.ColumnChoice = "",
+    values: Annotated[str, typer.Option(help="FIELD.CODE=WORD,... for the file's own codes.")] = "",
+    ids_as_keys: Annotated[bool, typer.Option("--ids-as-keys", help="Keep the file's post ids as keys.")] = False,
+    id_map: Annotated[Path | None, typer.Option(help="Keep the file's post ids, beside the new ones, here.")] = None,
+    id_epoch: Annotated[str | None, typer.Option(help="The file's post ids are snowflakes from this time.")] = None,
+    timezone: flags.Timezone = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read a date like 01/02/2024.")] = None,
-    encoding: Annotated[str, typer.Option(help="The file's text encoding.")] = "utf-8",
-    no_header: Annotated[bool, typer.Option("--no-header", help="The first row is already a follow.")] = False,
+    null: Annotated[str | None, typer.Option(help="The file's one spelling of null, instead of NULL and \\N.")] = None,
+    escapes: Annotated[Escapes | None, typer.Option(help="Whether a backslash escapes, as MySQL's does.")] = None,
+    encoding: flags.Encoding = "utf-8",
+    no_header: flags.NoHeader = False,
 ) -> None:
-    """Load follows: `follower followee` on each line, or CSV with the columns `user` and `target`."""
-    options = FileOptions(encoding, no_header, TimeReader(_zone(timezone), date_order))
-    if run_job(_import_follows(settings_from_env(), file, options)):
-        raise typer.Exit(1)
+    """Load CSV, JSON Lines or an edge list. Returns once it is applied; a rerun changes nothing."""
+    times = TimeReader(flags.parse_zone(timezone), date_order)
+    ids = IdOptions(ids_as_keys, flags.parse_epoch_ms(id_epoch), id_map)
+    options = FileOptions(encoding, no_header, times, columns, flags.parse_values(values), null, escapes, ids)
+    settings = settings_from_env()
+    with ExitStack() as scratch:
+        if dry_run and not settings.clustered and not embedded_file(settings).exists():
+            settings = replace(settings, data_dir=scratch.enter_context(TemporaryDirectory()))
+        if run_job(_import(settings, kind, file, options, dry_run)):
+            raise typer.Exit(1)
 
 
-async def load_follows(
-    site: Site,
-    path: Path,
-    options: FileOptions,
-    watch: Callable[[Iterable[FollowAdded]], Iterable[FollowAdded]] = iter,
+async def import_file(
+    site: Site, kind: Kind, path: Path, options: FileOptions, *, dry_run: bool = False, observe: Observer | None = None
 ) -> int:
     """Prints what it did, and returns the number of bad rows."""
-    started = time.monotonic()
-    with progress_bars() as bars, open_input(path, bars) as file:
-        rows = FollowFile(file, options, notes.print)
-        count = await load_events(site, watch(rows), bars, "Applying follows")
+    started, tally = time.monotonic(), Tally(note)
+    with progress_bars() as bars, open_input(path, bars) as file, scratch_database() as db:
+        spool, checking = Spool(db, tally), bars.add_task("Checking", total=None)
+        await fill_spool(kind, Table(file, options, tally), spool, site.data, dry_run=dry_run, observe=observe)
+        bars.remove_task(checking)
+        if not dry_run:
+            before = await letter_ends(site.log)
+            await load_messages(site, spool.messages(), spool.events, bars, f"Applying {kind}")
+            await spool.report_refused(letters_between(site.log, before, await letter_ends(site.log)))
     seconds = time.monotonic() - started
-    out.print(f"Loaded {count:,} follows in {seconds:.1f} s ({count / seconds:,.0f} a second)")
-    if rows.self_follows:
-        out.print(f"Self-follows skipped: {rows.self_follows:,}")
-    if rows.bad_rows:
-        out.print(f"Bad rows left out: {rows.bad_rows:,}")
-    return rows.bad_rows
+    if dry_run:
+        out.print(f"Would load {spool.rows:,} {kind}")
+    else:
+        out.print(f"Loaded {spool.rows:,} {kind} in {seconds:.1f} s ({spool.rows / seconds:,.0f} a second)")
+    for label, count in tally.counts.items():
+        out.print(f"{label}: {count:,}")
+    if tally.bad_rows:
+        out.print(f"Bad rows left out: {tally.bad_rows:,}")
+    return tally.bad_rows
 
 
-async def _import_follows(settings: Settings, path: Path, options: FileOptions) -> int:
+async def _import(settings: Settings, kind: Kind, path: Path, options: FileOptions, dry_run: bool) -> int:
     async with open_site(settings) as site, site.consuming_if_embedded():
-        return await load_follows(site, path, options)
-
-
-def _zone(name: str | None) -> ZoneInfo | None:
-    try:
-        return ZoneInfo(name) if name else None
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InvalidInput(f"--timezone: {name!r} is not a zone. Use a name such as UTC or Europe/Paris") from None
+        return await import_file(site, kind, path, options, dry_run=dry_run)

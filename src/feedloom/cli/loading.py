@@ -1,11 +1,11 @@
-"""Loading a file or a stream of events, with progress bars."""
+"""Progress bars for reading a file and for waiting on the workers."""
 
 import asyncio
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,10 +13,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from feedloom.cli.running import notes
 from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import Event
 from feedloom.site import Site
 from feedloom.storage.concurrency import background
-from feedloom.streams.imports.loading import publish_paced, sorted_by_key
+from feedloom.streams.backlog import wait_for_earlier_events
+from feedloom.streams.log import Message
+from feedloom.streams.pacing import publish_paced
 
 _STALL_SECONDS = 15
 
@@ -38,19 +39,29 @@ def open_input(path: Path, bars: Progress) -> Iterator[BinaryIO]:
         yield bars.wrap_file(file, size, description="Reading") if size else file
 
 
-async def load_events(site: Site, events: Iterable[Event], bars: Progress, title: str) -> int:
-    """Returns how many, once all are applied."""
-    async with sorted_by_key(events) as (count, messages):
-        bar = bars.add_task(title, total=count)
-        advanced = asyncio.Event()
+@asynccontextmanager
+async def awaiting_workers(bars: Progress, title: str, total: int | None) -> AsyncIterator[Callable[[int], None]]:
+    """Gives a function to call with each further number of events applied."""
+    bar, advanced = bars.add_task(title, total=total), asyncio.Event()
 
-        def on_applied(more: int) -> None:
-            bars.advance(bar, more)
-            advanced.set()
+    def on_applied(more: int) -> None:
+        bars.advance(bar, more)
+        advanced.set()
 
-        async with background(_say_when_stalled(advanced)):
-            await publish_paced(messages, site.log, site.data.progress, on_applied)
-    return count
+    async with background(_say_when_stalled(advanced)):
+        yield on_applied
+    bars.remove_task(bar)
+
+
+async def load_messages(site: Site, messages: Iterable[Message], count: int, bars: Progress, title: str) -> None:
+    """Returns once all are applied."""
+    async with awaiting_workers(bars, title, count) as on_applied:
+        await publish_paced(messages, site.log, site.data.progress, on_applied)
+
+
+async def catch_up(site: Site, bars: Progress) -> None:
+    async with awaiting_workers(bars, "Waiting for the workers", None):
+        await wait_for_earlier_events(site.data.progress, site.log)
 
 
 async def _say_when_stalled(advanced: asyncio.Event) -> None:
@@ -60,5 +71,5 @@ async def _say_when_stalled(advanced: asyncio.Event) -> None:
             async with asyncio.timeout(_STALL_SECONDS):
                 await advanced.wait()
         except TimeoutError:
-            notes.print(f"Nothing was applied in {_STALL_SECONDS} s. Still waiting: is `feedloom worker` running?")
+            notes.print(f"Still waiting after {_STALL_SECONDS} s. Is `feedloom worker` running?")
             await advanced.wait()

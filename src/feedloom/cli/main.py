@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from feedloom import __version__
-from feedloom.cli import demo, importing, processes, stack
-from feedloom.cli.running import notes, out, start_logging, stop_cleanly_on_signals
+from feedloom.cli import dead_letters, demo, exporting, importing, processes, replaying, stack, verifying, warming
+from feedloom.cli.running import inert, notes, out, start_logging, stop_cleanly_on_signals
 from feedloom.schemas.errors import FeedloomError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,7 +16,12 @@ app.command()(processes.serve)
 app.command()(processes.worker)
 app.command()(processes.migrate)
 app.add_typer(stack.app, name="stack")
-app.add_typer(importing.app, name="import")
+app.command("import")(importing.import_)
+app.command()(exporting.export)
+app.command()(replaying.replay)
+app.command()(warming.warm)
+app.command()(verifying.verify)
+app.add_typer(dead_letters.app, name="dead-letters")
 
 
 def _show_version(asked: bool) -> None:
@@ -38,5 +43,5 @@ def run() -> None:
     try:
         app(prog_name="feedloom")
     except FeedloomError as error:
-        notes.print(f"feedloom: {error}")
+        notes.print("\n".join(map(inert, f"feedloom: {error}".expandtabs().split("\n"))))
         sys.exit(1)

@@ -9,10 +9,12 @@ import typer
 from feedloom import site as sites
 from feedloom.api.server import listen, serve_until, url_of
 from feedloom.api.services import Services
-from feedloom.cli.running import out, run_job, run_service, settings_from_env
+from feedloom.cli.running import notes, out, run_job, run_service, settings_from_env
 from feedloom.schemas.errors import SetupError
 from feedloom.schemas.migrations import FORMAT_VERSION
 from feedloom.schemas.settings import Settings
+from feedloom.storage.progress import Progress
+from feedloom.streams.backlog import measure_backlog
 
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
 
@@ -56,4 +58,9 @@ async def _migrate(settings: Settings) -> None:
     async with sites.connect(settings) as (store, log):
         for migration in await sites.migrate(settings, store, log):
             out.print(f"Ran migration {migration.number}: {migration.title}")
+        if expired := (await measure_backlog(Progress(store, settings.namespace), log)).expired_unread:
+            notes.print(
+                f"The topics no longer reach back far enough for {settings.keyspace_name}: up to {expired:,} events "
+                "expired before it applied them. Fill it with `feedloom export` and `feedloom import events`"
+            )
     out.print(f"The topics are in place, and {settings.keyspace_name} has format {FORMAT_VERSION}")

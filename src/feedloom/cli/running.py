@@ -4,14 +4,17 @@ import asyncio
 import gc
 import logging
 import os
+import re
 import signal
 import sys
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, TypeVar
 
 import uvloop
 from rich.console import Console
 
+from feedloom.schemas.errors import SetupError
 from feedloom.schemas.settings import Settings
 
 T = TypeVar("T")
@@ -21,6 +24,7 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 _ALLOCATIONS_PER_COLLECTION = 20_000  # at the default of 700, collecting took an eighth of a busy worker
+_FURTHER_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -38,6 +42,32 @@ def stop_cleanly_on_signals() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, on_hangup)
+
+
+def inert(text: str) -> str:
+    """Users' text for a terminal, with its control codes spelt out."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def inert_json(encoded: bytes) -> bytes:
+    """JSON escapes only the first 32 control codes by itself."""
+    return _FURTHER_CONTROLS.sub(lambda found: b"\\u%04x" % ord(found.group().decode()), encoded)
+
+
+def note(text: str) -> None:
+    notes.print(inert(text))
+
+
+@contextmanager
+def piped_output() -> Iterator[BinaryIO]:
+    """Standard output for data. A reader that has had enough, like `head`, is no fault to report."""
+    try:
+        with os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as output:
+            yield output
+    except BrokenPipeError:
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        raise SetupError(f"the output is incomplete: {error.strerror}") from None
 
 
 def settings_from_env() -> Settings:
@@ -63,6 +93,7 @@ def run_job(job: Coroutine[Any, Any, T]) -> T:
         _on_signal(task.cancel)
         return await task
 
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         return uvloop.run(cancellable())
     except asyncio.CancelledError:
@@ -71,8 +102,6 @@ def run_job(job: Coroutine[Any, Any, T]) -> T:
 
 def run_service(service: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
     """The first signal asks the service to stop. A second cancels it."""
-
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
     async def stoppable() -> None:
         stop = asyncio.Event()

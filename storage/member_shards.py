@@ -1,0 +1,95 @@
+"""How a set is laid out: its shards in `members`, each under a header, and their sizes in `counts`."""
+
+import struct
+import zlib
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from feedloom.schemas.bounds import Bounds
+from feedloom.schemas.tables import COUNTS
+from feedloom.schemas.times import system_clock
+from feedloom.storage.store import Store, Write
+
+HEADER = ""
+"""Its position, which sorts before every member."""
+
+_HEADER = struct.Struct(">qqq")
+_MEMBERSHIP = struct.Struct(">q?")
+
+
+class Header(NamedTuple):
+    version: int
+    live: int
+    rows: int
+
+    @classmethod
+    def of(cls, value: bytes | None) -> Self:
+        """Versions begin at the time, so that a shard which was lost and written again outbids its old size."""
+        return cls(*_HEADER.unpack(value)) if value else cls(system_clock(), 0, 0)
+
+    def encode(self) -> bytes:
+        return _HEADER.pack(*self)
+
+
+class Membership(NamedTuple):
+    """The greater one wins: the later, and in a tie the removal."""
+
+    stamp: int
+    removed: bool
+
+    @classmethod
+    def of(cls, value: bytes) -> Self:
+        return cls(*_MEMBERSHIP.unpack(value))
+
+    def encode(self) -> bytes:
+        return _MEMBERSHIP.pack(*self)
+
+
+@dataclass(frozen=True)
+class Shards:
+    store: Store
+    bounds: Bounds
+    subject_kind: str
+    name: str
+
+    def key(self, subject: str, shard: int) -> str:
+        return f"{self.subject_kind}/{subject}/{self.name}/{shard}"
+
+    def overflow_of(self, member: str) -> int:
+        return 1 + zlib.crc32(member.encode()) % self.bounds.overflow_shards
+
+    def size_write(self, subject: str, shard: int, header: Header) -> Write[str, str]:
+        key = _count_key(self.subject_kind, subject)
+        return Write([key], f"{self.name}/{shard}", b"%d" % header.live, header.version)
+
+    async def sizes(self, subjects: Collection[str]) -> dict[str, dict[int, int]]:
+        """By subject and shard."""
+        keys = {subject: _count_key(self.subject_kind, subject) for subject in subjects}
+        shards = 1 + self.bounds.overflow_shards
+        found = await self.store.slice(COUNTS, keys.values(), shards, f"{self.name}/", f"{self.name}0")
+        return {
+            subject: {int(cell.position.partition("/")[2]): int(cell.value) for cell in found.get(key, [])}
+            for subject, key in keys.items()
+        }
+
+
+async def all_sizes(store: Store, subject_kind: str, subjects: Collection[str]) -> dict[str, Counter[str]]:
+    """The sizes of each subject's sets, by name, in one read."""
+    keys = {_count_key(subject_kind, subject): subject for subject in subjects}
+    sizes: dict[str, Counter[str]] = {subject: Counter() for subject in subjects}
+    for key, cells in (await store.get(COUNTS, keys)).items():
+        for cell in cells:
+            sizes[keys[key]][cell.position.partition("/")[0]] += int(cell.value)
+    return sizes
+
+
+def counted_subject(count_key: str) -> tuple[str, str]:
+    """The kind and the subject."""
+    kind, _, subject = count_key.partition("/")
+    return kind, subject
+
+
+def _count_key(subject_kind: str, subject: str) -> str:
+    return f"{subject_kind}/{subject}"

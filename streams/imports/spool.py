@@ -1,0 +1,55 @@
+"""An import's events, checked and kept on disk until the whole file has been read."""
+
+from collections.abc import AsyncIterable, Iterator, Sequence
+
+from feedloom.schemas.errors import InvalidInput
+from feedloom.schemas.events import Event
+from feedloom.schemas.times import system_clock
+from feedloom.schemas.topics import Topic
+from feedloom.storage.sqlite_file import Connection
+from feedloom.streams.admission import admit
+from feedloom.streams.imports.tally import Tally
+from feedloom.streams.letter_box import Letter
+from feedloom.streams.log import Message, message_for
+
+ROWS_AT_ONCE = 500
+
+# Deletions, suspensions and blocks come before the posts that they hide.
+_TOPICS = (Topic.USERS, Topic.RELATIONS, Topic.POSTS, Topic.REACTIONS, Topic.ACTIVITY)
+
+
+class Spool:
+    def __init__(self, db: Connection, tally: Tally) -> None:
+        self._db, self._tally = db, tally
+        self.rows = self.events = 0
+        db.execute("CREATE TABLE messages (topic INTEGER, key BLOB, value BLOB, line INTEGER)")
+        db.execute("CREATE TABLE refused (value BLOB PRIMARY KEY, reason TEXT) WITHOUT ROWID")
+
+    def add_row(self, line: int, events: Sequence[Event]) -> None:
+        messages = [message_for(event) for event in events]
+        try:
+            for message in messages:
+                admit(message.value, system_clock())
+        except InvalidInput as error:
+            self._tally.bad(line, error)
+            return
+        for topic, key, value, _ in messages:
+            self._db.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", (_TOPICS.index(topic), key, value, line))
+        self.rows += bool(messages)
+        self.events += len(messages)
+
+    def messages(self) -> Iterator[Message]:
+        """By key, since counting a subject's members together is far faster."""
+        rows = self._db.execute("SELECT topic, key, value FROM messages ORDER BY topic, key, rowid")
+        return (Message(_TOPICS[topic], key, value) for topic, key, value in rows)
+
+    async def report_refused(self, letters: AsyncIterable[Letter]) -> None:
+        """Only a worker can tell that an id or a key is taken. Its letters are traced back to their lines."""
+        traced = False
+        async for letter in letters:
+            self._db.execute("INSERT OR IGNORE INTO refused VALUES (?, ?)", (letter.record.value or b"", letter.reason))
+            traced = True
+        found = "SELECT line, reason FROM messages CROSS JOIN refused USING (value) GROUP BY line"
+        for line, reason in self._db.execute(found) if traced else ():
+            self._tally.bad(line, reason)
+            self.rows -= 1

@@ -1,0 +1,85 @@
+"""A producer for programs without an event loop. It belongs to the process that made it."""
+
+import atexit
+import ctypes
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from feedloom.schemas.errors import SetupError, Unavailable
+from feedloom.streams.kafka.producer import producer_config
+
+Report = Callable[[str | None, int | None, int | None], None]
+"""Gets an error, or else the partition and the offset."""
+
+_POLL_SECONDS = 0.05
+_ROOM_SECONDS = 0.005
+_QUEUED_MESSAGES = 20_000
+_NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
+_TOPIC_WAIT_MS = 3_000
+
+
+class Sender:
+    def __init__(self, servers: str, timeout_seconds: float, overrides: Mapping[str, Any]) -> None:
+        config = producer_config(servers, round(timeout_seconds * 1000))
+        config |= {
+            "queue.buffering.max.messages": _QUEUED_MESSAGES,
+            "topic.metadata.propagation.max.ms": _TOPIC_WAIT_MS,
+        }
+        try:
+            self._producer = Producer(config | dict(overrides))
+        except KafkaException as error:
+            raise SetupError(f"config: {error.args[0].str()}") from None
+        # A forked child must never free its copy, which would wait for threads that it does not have.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._producer))
+        self._pid = os.getpid()
+        self._closing = threading.Event()
+        self._poller = threading.Thread(target=self._poll, name="feedloom-publisher", daemon=True)
+        self._poller.start()
+        atexit.register(self.close)
+
+    def send(self, topic: str, key: bytes, value: bytes, report: Report) -> None:
+        """Waits while the queue is full. The delivery timeout ends that."""
+        while True:
+            try:
+                return self._producer.produce(topic, value, key, on_delivery=partial(_report, report, topic))
+            except BufferError:
+                if threading.current_thread() is self._poller:
+                    raise Unavailable("the queue is full, and on_delivery cannot wait for room") from None
+                time.sleep(_ROOM_SECONDS)
+            except KafkaException as error:
+                return report(_cause(error.args[0], topic), None, None)
+
+    def flush(self) -> None:
+        while self._producer.flush(_POLL_SECONDS):  # in steps, so that Ctrl-C gets through
+            pass
+
+    def close(self) -> None:
+        if os.getpid() == self._pid and not self._closing.is_set():
+            self.flush()
+            self._closing.set()
+            self._poller.join()
+            atexit.unregister(self.close)
+            ctypes.pythonapi.Py_DecRef(ctypes.py_object(self._producer))
+
+    def _poll(self) -> None:
+        while not self._closing.is_set():
+            self._producer.poll(_POLL_SECONDS)
+
+
+def _report(report: Report, topic: str, error: KafkaError | None, message: Message) -> None:
+    if error:
+        report(_cause(error, topic), None, None)
+    else:
+        report(None, message.partition(), message.offset())
+
+
+def _cause(error: KafkaError, topic: str) -> str:
+    if error.code() in _NO_SUCH_TOPIC:
+        return f"there is no topic {topic}. Check the namespace, and run `feedloom migrate`"
+    return str(error.str())

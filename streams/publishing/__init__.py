@@ -1,0 +1,1 @@
+"""The publisher that applications use. Nothing here may import Faust or Cassandra."""

@@ -1,0 +1,238 @@
+"""Publishes events from an application straight to Kafka."""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from feedloom.schemas import events
+from feedloom.schemas.errors import InvalidValue, SetupError
+from feedloom.schemas.events import Event, encode_event
+from feedloom.schemas.fields import Extra, Visibility
+from feedloom.schemas.settings import parse_addresses
+from feedloom.schemas.times import from_micros, system_clock
+from feedloom.streams.admission import admit
+from feedloom.streams.kafka.sender import Sender
+from feedloom.streams.publishing.delivery import Delivery, Listener, Reports
+from feedloom.streams.publishing.post_ids import IdMinter, LeasedNodes, SharedNode
+
+E = TypeVar("E", bound=Event)
+Id = str | int
+At = datetime | None
+
+
+class _Process:
+    """What a fork must not share."""
+
+    def __init__(self, minter: IdMinter | None, reports: Reports) -> None:
+        self.minter, self.reports = minter, reports
+        self.sender: Sender | None = None
+        self.turn = threading.Lock()
+        self.last_micros = 0
+
+
+class Publisher:
+    """Each method checks its event, queues it and returns its `Delivery`. Safe across threads and forks.
+
+    `kafka` and `namespace` default to `FEEDLOOM_KAFKA` and `FEEDLOOM_NAMESPACE`. To mint post ids it needs `api`, the
+    URL of a Feedloom server, or `node`, a number from 512 to 1023 that no other machine or container has.
+    `on_delivery` hears of each event, on another thread. `config` adds to confluent-kafka's settings.
+    """
+
+    def __init__(
+        self,
+        kafka: str | None = None,
+        *,
+        namespace: str | None = None,
+        api: str | None = None,
+        node: int | None = None,
+        on_delivery: Listener | None = None,
+        timeout_seconds: float = 30,
+        config: Mapping[str, Any] | None = None,
+    ) -> None:
+        servers = kafka or os.environ.get("FEEDLOOM_KAFKA", "")
+        parse_addresses(servers, "kafka (or FEEDLOOM_KAFKA)")
+        if api and node is not None:
+            raise SetupError("pass `api` or `node`, not both")
+        if timeout_seconds < 0.01:
+            raise SetupError("timeout_seconds: expected 0.01 or more")
+        self._namespace = namespace or os.environ.get("FEEDLOOM_NAMESPACE") or "feedloom"
+        self._blocks = LeasedNodes(api) if api else None if node is None else SharedNode(node)
+        self._new_sender = partial(Sender, servers, timeout_seconds, config or {})
+        self._on_delivery = on_delivery
+        self._processes: dict[int, _Process] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def flush(self) -> None:
+        """Waits for every queued event. Raises `DeliveryError` for the failures that `wait` has not raised."""
+        process = self._process()
+        if process.sender:
+            process.sender.flush()
+        process.reports.raise_failures()
+
+    def close(self) -> None:
+        """Flushes, and lets go of the connections."""
+        process = self._process()
+        if process.sender:
+            process.sender.close()
+            process.sender = None
+        process.reports.raise_failures()
+
+    def mint_id(self) -> str:
+        """Store it with your own row, so that a retry publishes the same post."""
+        if minter := self._process().minter:
+            return str(minter.mint())
+        raise SetupError("to mint post ids, give the Publisher `api` or `node`")
+
+    def send(self, event: E) -> Delivery[E]:
+        """Publishes an event as it is, such as that of a failed delivery."""
+        value, process = _checked_value(event), self._process()
+        with process.turn:
+            sender = process.sender = process.sender or self._new_sender()
+        delivery = Delivery(event, process.reports)
+        report = partial(process.reports.report, delivery)
+        sender.send(f"{self._namespace}.{event.topic}", event.record_key.encode(), value, report)
+        return delivery
+
+    def post_created(
+        self,
+        author: Id,
+        text: str = "",
+        *,
+        id: Id | None = None,
+        visibility: Visibility = "public",
+        reply_to: Id | None = None,
+        quote_of: Id | None = None,
+        repost_of: Id | None = None,
+        tags: Sequence[str] = (),
+        extra: Extra | None = None,
+        key: Id | None = None,
+        edited_at: At = None,
+        backfill: bool = False,
+        at: At = None,
+    ) -> Delivery[events.PostCreated]:
+        """With no `id` it mints one, which is then `delivery.event.id`."""
+        links = {"reply_to": reply_to, "quote_of": quote_of, "repost_of": repost_of}
+        content = {"text": text, "visibility": visibility, "tags": tags or [], "extra": extra or {}}
+        rest = {"key": key, "edited_at": edited_at, "backfill": backfill}
+        post_id = self.mint_id() if id is None else id
+        return self._send(events.PostCreated, at, id=post_id, author=author, **links, **content, **rest)
+
+    def post_edited(
+        self,
+        author: Id,
+        id: Id,
+        *,
+        text: str | UnsetType = UNSET,
+        visibility: Visibility | UnsetType = UNSET,
+        tags: Sequence[str] | UnsetType = UNSET,
+        extra: Extra | UnsetType = UNSET,
+        at: At = None,
+    ) -> Delivery[events.PostEdited]:
+        changes = {"text": text, "visibility": visibility, "tags": tags, "extra": extra}
+        return self._send(events.PostEdited, at, id=id, author=author, **changes)
+
+    def post_deleted(self, author: Id, id: Id, *, at: At = None) -> Delivery[events.PostDeleted]:
+        return self._send(events.PostDeleted, at, id=id, author=author)
+
+    def post_hidden(self, author: Id, id: Id, *, at: At = None) -> Delivery[events.PostHidden]:
+        return self._send(events.PostHidden, at, id=id, author=author)
+
+    def post_unhidden(self, author: Id, id: Id, *, at: At = None) -> Delivery[events.PostUnhidden]:
+        return self._send(events.PostUnhidden, at, id=id, author=author)
+
+    def follow_added(
+        self, user: Id, target: Id, *, close_friend: bool = False, reposts: bool = True, at: At = None
+    ) -> Delivery[events.FollowAdded]:
+        return self._send(events.FollowAdded, at, user=user, target=target, close_friend=close_friend, reposts=reposts)
+
+    def follow_removed(self, user: Id, target: Id, *, at: At = None) -> Delivery[events.FollowRemoved]:
+        return self._send(events.FollowRemoved, at, user=user, target=target)
+
+    def block_added(self, user: Id, target: Id, *, at: At = None) -> Delivery[events.BlockAdded]:
+        return self._send(events.BlockAdded, at, user=user, target=target)
+
+    def block_removed(self, user: Id, target: Id, *, at: At = None) -> Delivery[events.BlockRemoved]:
+        return self._send(events.BlockRemoved, at, user=user, target=target)
+
+    def mute_added(self, user: Id, target: Id, *, at: At = None) -> Delivery[events.MuteAdded]:
+        return self._send(events.MuteAdded, at, user=user, target=target)
+
+    def mute_removed(self, user: Id, target: Id, *, at: At = None) -> Delivery[events.MuteRemoved]:
+        return self._send(events.MuteRemoved, at, user=user, target=target)
+
+    def like_added(self, user: Id, post: Id, *, at: At = None) -> Delivery[events.LikeAdded]:
+        return self._send(events.LikeAdded, at, user=user, post=post)
+
+    def like_removed(self, user: Id, post: Id, *, at: At = None) -> Delivery[events.LikeRemoved]:
+        return self._send(events.LikeRemoved, at, user=user, post=post)
+
+    def user_updated(
+        self,
+        user: Id,
+        *,
+        name: str | UnsetType | None = UNSET,
+        avatar_url: str | UnsetType | None = UNSET,
+        interests: Sequence[str] | UnsetType = UNSET,
+        locked: bool | UnsetType = UNSET,
+        at: At = None,
+    ) -> Delivery[events.UserUpdated]:
+        changes = {"name": name, "avatar_url": avatar_url, "interests": interests, "locked": locked}
+        return self._send(events.UserUpdated, at, user=user, **changes)
+
+    def user_deleted(self, user: Id, *, at: At = None) -> Delivery[events.UserDeleted]:
+        return self._send(events.UserDeleted, at, user=user)
+
+    def user_suspended(self, user: Id, *, at: At = None) -> Delivery[events.UserSuspended]:
+        return self._send(events.UserSuspended, at, user=user)
+
+    def user_unsuspended(self, user: Id, *, at: At = None) -> Delivery[events.UserUnsuspended]:
+        return self._send(events.UserUnsuspended, at, user=user)
+
+    def user_active(self, user: Id, *, at: At = None) -> Delivery[events.UserActive]:
+        return self._send(events.UserActive, at, user=user)
+
+    def _send(self, kind: type[E], at: At, **fields: Any) -> Delivery[E]:
+        return self.send(kind(v=1, at=at or self._next_time(), **fields))
+
+    def _next_time(self) -> datetime:
+        """Always later than the last, so that the order of calls is the order of events."""
+        process = self._process()
+        with process.turn:
+            process.last_micros = max(system_clock(), process.last_micros + 1)
+            return from_micros(process.last_micros)
+
+    def _process(self) -> _Process:
+        """By pid, because some web servers fork without running Python's hooks."""
+        if process := self._processes.get(pid := os.getpid()):
+            return process
+        minter = IdMinter(self._blocks) if self._blocks else None
+        return self._processes.setdefault(pid, _Process(minter, Reports(self._on_delivery)))
+
+
+def _checked_value(event: Event) -> bytes:
+    """Judged as a worker will judge it."""
+    try:
+        value = encode_event(event)
+    except (TypeError, ValueError, RecursionError) as error:
+        fields = msgspec.structs.asdict(event)
+        raise InvalidValue(f"{next(filter(lambda name: not _encodes(fields[name]), fields))}: {error}") from None
+    admit(value, system_clock())
+    return value
+
+
+def _encodes(value: object) -> bool:
+    try:
+        return value is UNSET or bool(msgspec.json.encode(value))
+    except (TypeError, ValueError, RecursionError):
+        return False

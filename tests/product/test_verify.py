@@ -1,0 +1,147 @@
+"""`feedloom verify` finds and mends each kind of damage."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from feedloom.consumers.audit import audit as audits
+from feedloom.consumers.audit.audit import Audit
+from feedloom.schemas import tables
+from feedloom.storage.member_shards import HEADER, Header
+from feedloom.storage.members import Change
+from feedloom.storage.names import key_name
+from feedloom.storage.post_cells import writes_of
+from feedloom.storage.reactions import Like
+from feedloom.storage.store import Write
+from tests.support.commands import command
+from tests.support.damage import lose
+from tests.support.events import created, edited, event, followed, unfollowed, unique
+from tests.support.sites import path
+
+
+@dataclass
+class Scene:
+    data: object
+    reader: str
+    author: str
+    blocker: str
+    post: int
+    reply: int
+    repost: int
+    key: str
+
+    def lose(self, table, key, position=None):
+        return lose(self.data.store, table, key, position)
+
+
+@pytest.fixture
+async def scene(own_api, ann, bob, cy):
+    post = created(bob, key=unique("key"))
+    reply, repost = created(bob, reply_to=post.id), created(cy, repost_of=post.id)
+    await own_api.publish(
+        *(followed(ann, bob), followed(ann, cy), event("block.added", user=cy, target=ann), unfollowed(cy, bob)),
+        *(post, reply, repost, event("like.added", user=ann, post=post.id)),
+    )
+    await own_api.settle()
+    await own_api.activate(ann)
+    return Scene(own_api.site.data, ann, bob, cy, post.post_id, reply.post_id, repost.post_id, post.key)
+
+
+async def served(api, scene):
+    urls = [
+        path(scene.reader, "home"),
+        path(scene.author),
+        path(scene.author, "posts"),
+        path(scene.author, "followers"),
+    ]
+    return [await api.json(url) for url in (*urls, f"/v1/posts/key:{scene.key}/replies")]
+
+
+async def wrong_header(scene):
+    store, key = scene.data.store, f"u/{scene.author}/followers/0"
+    [cell] = (await store.get(tables.MEMBERS, [key], [HEADER]))[key]
+    await store.compare_and_set(
+        tables.MEMBERS, key, HEADER, cell.value, {HEADER: Header.of(cell.value)._replace(live=5).encode()}
+    )
+    await scene.data.followers.apply([Change(scene.author, scene.blocker, 2**61, True)])
+
+
+async def lost_set(scene):
+    await scene.lose(tables.MEMBERS, f"p/{scene.post}/likes/0")
+    await scene.lose(tables.COUNTS, f"p/{scene.post}", "likes/0")
+
+
+DAMAGE = {
+    "inbox row": (lambda s: s.lose(tables.INBOX, s.reader, s.post), "home lacks post"),
+    "lease": (lambda s: s.lose(tables.ACTIVE_FOLLOWERS, s.author), "the lease on"),
+    "outbox row": (lambda s: s.lose(tables.OUTBOX, s.author, s.post), "outbox lacks it"),
+    "replies row": (lambda s: s.lose(tables.REPLIES, s.post), "parent's replies lack it"),
+    "key": (lambda s: s.lose(tables.NAMES, key_name(s.key)), "key does not lead"),
+    "copy of a block": (lambda s: s.lose(tables.RELATIONS, s.reader, f"r/{s.blocker}"), "which the pull query lacks"),
+    "count row": (lambda s: s.lose(tables.COUNTS, f"u/{s.author}"), "followers is 1 too low"),
+    "wrong count": (
+        lambda s: s.data.store.write(tables.COUNTS, [Write([f"p/{s.post}"], "likes/0", b"9", s.data.clock())]),
+        "likes is 8 too high",
+    ),
+    "wrong header": (wrong_header, "followers is 4 too high"),
+    "follower": (lambda s: s.lose(tables.MEMBERS, f"u/{s.author}/followers/0", s.reader), "is not counted"),
+    "unfollow undone": (lambda s: s.data.followers.apply([Change(s.author, s.blocker, 2**61, False)]), "still counted"),
+    "made-up follower": (lambda s: s.data.followers.apply([Change(s.author, "x", 1, False)]), "followers include x"),
+    "all likes": (lost_set, "the like of post"),
+    "counted reply": (lambda s: s.lose(tables.MEMBERS, f"p/{s.post}/replies/0"), "not counted among the replies"),
+    "counted repost": (
+        lambda s: s.data.post_counts.reposts.apply([Change(str(s.post), f"{s.repost}/{s.blocker}", 2**61, True)]),
+        "reposts leave out",
+    ),
+}
+
+
+@pytest.mark.parametrize(("plant", "problem"), DAMAGE.values(), ids=DAMAGE)
+async def test_damage_is_found_and_mended(own_api, scene, monkeypatch, plant, problem):
+    monkeypatch.setattr(audits, "_FRESHNESS_SECONDS", 0)
+    audit = Audit(scene.data, 300, own_api.settle)
+    subjects = [scene.reader, scene.author, scene.blocker, scene.post, scene.reply, scene.repost]
+    before = await served(own_api, scene)
+    await plant(scene)
+    findings = await audit.differences(subjects)
+    assert problem in "\n".join(map(str, findings))
+    await audit.mend(findings)
+    assert await audit.differences(subjects) == []
+    assert await served(own_api, scene) == before
+
+
+async def test_a_stale_cache_is_found_and_mended(own_cluster_api, redis_url, ann):
+    api, post = own_cluster_api, await own_cluster_api.create(ann, text="old")
+    await api.settle()
+    await api.view(post)
+    await api.site.data.store.write(tables.POSTS, writes_of(edited(ann, post, text="new")))
+    done = await command(api.site.settings, "verify", "--user", ann, "--repair")
+    assert f"home has an outdated post {post}" in done.stdout
+    assert (await api.view(post))["text"] == "new"
+
+
+async def test_the_command_samples_and_exits_1_on_a_difference(own_api, scene):
+    async def verify(*flags, status=0):
+        return (await command(own_api.site.settings, "verify", "--sample", 1_000, *flags, status=status)).stdout
+
+    assert "Differences: 0" in await verify()
+    await scene.lose(tables.INBOX, scene.reader, scene.post)
+    await scene.lose(tables.COUNTS, f"p/{scene.post}")
+    found = await verify(status=1)
+    assert f"user {scene.reader}: home lacks post {scene.post}\n" in found
+    assert f"post {scene.post}: its count of likes is 1 too low\n" in found
+    assert "after repairing: 0" in await verify("--repair")
+
+
+async def test_work_under_way_is_no_difference(own_api, scene):
+    """The fact is there and its count is not, as just after a write over HTTP. Then a worker catches up."""
+    like, looks = event("like.added", user=scene.author, post=scene.post), []
+
+    async def catch_up():
+        if looks:
+            await own_api.publish(like)
+            await own_api.settle()
+        looks.append(True)
+
+    await scene.data.reactions.apply_likes([Like.of(like)])
+    assert (await Audit(scene.data, 300, catch_up).differences([scene.author]), len(looks)) == ([], 2)

@@ -1,0 +1,30 @@
+"""Removing and comparing rows behind the product's back."""
+
+from feedloom.schemas.migrations import ALL_TABLES
+from feedloom.schemas.tables import META, NODES, PROGRESS
+from feedloom.storage.sqlite_store import SqliteStore
+from feedloom.storage.store import Write
+
+FACT_TABLES = [table for table in ALL_TABLES if not table.derived and table not in (META, NODES, PROGRESS)]
+
+
+async def contents(store, tables=FACT_TABLES):
+    return {table: sorted([(key, *cell) async for key, cell in store.scan(table)]) for table in tables}
+
+
+async def put_back(store, saved):
+    """Truncating leaves no tombstone, which would go on hiding a fact that is written again with its old stamp."""
+    for table, rows in saved.items():
+        if isinstance(store, SqliteStore):
+            await store._file.transact(lambda db, name=table.name: db.execute(f'DELETE FROM "{name}"'))
+        else:
+            await store._session.define(f"TRUNCATE {store.schema.name_of(table)}")
+        await store.write(table, [Write([key], *cell) for key, *cell in rows], 3_600 * table.derived)
+
+
+async def lose(store, table, key, position=None):
+    """One cell, or a whole partition."""
+    rows = (await contents(store, [table]))[table]
+    kept = [row for row in rows if not (row[0] == key and position in (None, row[1]))]
+    assert len(kept) < len(rows), "there is nothing to lose"
+    await put_back(store, {table: kept})
