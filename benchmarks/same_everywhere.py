@@ -1,8 +1,8 @@
-"""Loads a graph and posts, and checks that a replay, a rebuilt keyspace and an export each serve what the original does.
+"""Loads a graph and posts, and checks that a replay, a rebuilt keyspace and an export all serve the same.
 
     eval "$(feedloom stack env)" && python -m benchmarks.same_everywhere follows.txt.gz
 
-It also reruns the import, times `verify`, and times live posts to an inbox during the replay. Run nothing else beside it.
+It also reruns the import, times `verify`, and times live posts to an inbox during the replay.
 """
 
 import argparse
@@ -34,7 +34,7 @@ from benchmarks.harness import (
 from feedloom.schemas.events import FollowAdded, UserActive
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.tables import COUNTS, MEMBERS, RELATIONS
-from feedloom.site import open_site
+from feedloom.site import connect, open_site
 from feedloom.timeline.people import People
 from feedloom.timeline.reader import Reader
 
@@ -96,15 +96,16 @@ async def replay_beside_live_posts(site):
 async def rebuild(settings, original):
     rebuilt = msgspec.structs.replace(settings, keyspace=f"{settings.namespace}_next")
     await step(rebuilt, "migrate")
-    async with open_site(rebuilt) as site:
-        try:
+    try:
+        async with open_site(rebuilt) as site:
             started = time.perf_counter()
             with worker(rebuilt) as process:
                 await wait_for_lag_0(site, {}, poll_seconds=1)
             print(f"rebuild: {time.perf_counter() - started:.0f} s, {process.peak_megabytes:.0f} MB")
             return await compare("rebuilt", site, original)
-        finally:
-            await site.data.store.drop()
+    finally:
+        async with connect(rebuilt) as (store, _):
+            await store.drop()
 
 
 async def move_to_embedded(settings, folder, original):

@@ -8,8 +8,9 @@ import msgspec
 
 from feedloom.schemas import events
 from feedloom.schemas.events import Event
-from feedloom.schemas.tables import POSTS, REACTIONS, RELATIONS, USERS, K, Table
+from feedloom.schemas.tables import POSTS, REACTIONS, RELATIONS, REPLIES, USERS, K, Table
 from feedloom.schemas.times import NO_TIME, from_micros
+from feedloom.storage.concurrency import async_chunks
 from feedloom.storage.disk_set import DiskSet, disk_set
 from feedloom.storage.post_cells import EDITABLE, StoredPost, assemble, fields_by_author
 from feedloom.storage.reactions import stored_like
@@ -19,11 +20,13 @@ from feedloom.storage.store import Cell, Store
 from feedloom.storage.users import PROFILE
 from feedloom.streams.user_writer import ADDED_AND_REMOVED
 
+_POSTS_AT_ONCE = 100
+
 _Fields = dict[str, Cell[str]]
 
 
 async def export_events(store: Store) -> AsyncGenerator[Event, None]:
-    """Of a deleted user there is only the deletion, even while their rows are still being erased."""
+    """Of a deleted user, even one still being erased, there is only the deletion and what replies to them show."""
     with disk_set() as gone:
         async for user, cells in _partitions(store, USERS):
             if any(cell.stamp == FINAL for cell in cells):
@@ -34,9 +37,14 @@ async def export_events(store: Store) -> AsyncGenerator[Event, None]:
             relation = stored_relation(user, cell)
             if relation and cell.stamp != FINAL and user not in gone and relation.target not in gone:
                 yield _relation_event(relation)
-        async for post_id, cells in _partitions(store, POSTS):
-            for event in _post_events(post_id, cells, gone):
-                yield event
+        async for chunk in async_chunks(_partitions(store, POSTS), _POSTS_AT_ONCE):
+            posts = {post_id: post for post_id, cells in chunk if (post := assemble(post_id, cells))}
+            for post_id in await store.slice(REPLIES, [post.id for post in posts.values() if post.author in gone], 1):
+                for event in deleted_post(post_id, posts[post_id].author):
+                    yield event
+            for post_id, cells in chunk:
+                for event in _post_events(post_id, posts.get(post_id), cells, gone):
+                    yield event
         async for user, cell in store.scan(REACTIONS):
             if (like := stored_like(user, cell)) and cell.stamp != FINAL and user not in gone:
                 kind = events.LikeRemoved if like.removed else events.LikeAdded
@@ -80,9 +88,8 @@ def _relation_event(relation: Relation) -> Event:
     return kind(v=1, at=from_micros(relation.stamp), user=relation.user, target=relation.target, **options)
 
 
-def _post_events(post_id: int, cells: list[Cell[str]], gone: DiskSet) -> Iterator[Event]:
+def _post_events(post_id: int, post: StoredPost | None, cells: list[Cell[str]], gone: DiskSet) -> Iterator[Event]:
     """With no create yet, what each author sent is kept for when it comes."""
-    post = assemble(post_id, cells)
     for author, fields in fields_by_author(cells).items():
         if author in gone or (post and post.author != author):
             continue

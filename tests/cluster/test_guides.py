@@ -14,7 +14,7 @@ from confluent_kafka.admin import AdminClient
 
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.tables import POSTS
-from feedloom.site import open_site
+from feedloom.site import connect, open_site
 from feedloom.storage.concurrency import background
 from tests.support.commands import running
 from tests.support.comparison import compare_everything
@@ -163,4 +163,5 @@ async def test_rebuilding(api, tmp_path, expired):
     async with open_site(rebuilt) as site:
         for data in (api.site.data, site.data):
             await compare_everything(data, history)
-        await site.data.store.drop()
+    async with connect(rebuilt) as (store, _):
+        await store.drop()
