@@ -12,7 +12,7 @@ from feedloom.storage.repositories import Repositories
 
 
 class PostHandler:
-    batch_size = 64
+    batch_size = 256
 
     def __init__(self, data: Repositories, celebrity_threshold: int) -> None:
         self._data, self._fan_out = data, FanOut(data, celebrity_threshold)

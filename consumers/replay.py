@@ -35,6 +35,8 @@ class Replayed:
     records: int = 0
     refused: int = 0
     """They went to the dead letters the first time, and are not sent again."""
+    held_up: int = 0
+    """Offsets behind an open transaction."""
     expired: Counter[Topic] = field(default_factory=Counter)
 
 
@@ -82,6 +84,7 @@ class Replay:
                     passed = record.offset + 1
                 await pipeline.drain()
                 self.done.expired += Counter({partition[0]: walk.expired})
+                self.done.held_up += end - walk.position
                 if restored and walk.expired:
                     await self._data.progress.record_losses({stretch_name(partition, start): walk.expired})
                 if walk.position > start:

@@ -75,6 +75,8 @@ class PostCreated(PostEvent, kw_only=True, tag="post.created"):
     key: Id | None = None
     edited_at: Time | None = None
     backfill: bool = False
+    key_digest: Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$")] | None = None
+    """In an export, it keeps a deleted post's key taken without telling it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

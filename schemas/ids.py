@@ -1,5 +1,6 @@
 """User ids, which are the application's own strings, and post ids, which are snowflakes."""
 
+import hashlib
 import re
 
 from feedloom.schemas.errors import InvalidValue
@@ -54,3 +55,12 @@ def snowflake(unix_ms: int, node: int, sequence: int) -> int:
 
 def created_micros(post_id: int) -> int:
     return ((post_id >> (NODE_BITS + SEQUENCE_BITS)) + EPOCH_MS) * 1000
+
+
+def is_serial(post_id: int) -> bool:
+    """As a snowflake it would date from the year 2000, so it is taken for an application's own number."""
+    return post_id >> (NODE_BITS + SEQUENCE_BITS) < 366 * 86_400_000
+
+
+def key_digest(key: str) -> str:
+    return hashlib.blake2b(key.encode(), digest_size=16).hexdigest()

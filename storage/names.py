@@ -3,13 +3,12 @@
 They are stored as hashes, so that a deleted post leaves no key behind.
 """
 
-import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from feedloom.schemas.ids import PostName
+from feedloom.schemas.ids import PostName, key_digest
 from feedloom.schemas.tables import NAMES
 from feedloom.schemas.times import DAY, Clock
 from feedloom.storage.concurrency import bounded_map
@@ -17,21 +16,21 @@ from feedloom.storage.entries import Entry
 from feedloom.storage.store import Store
 
 _FIELD = "holder"
-_REQUEST = "request/"
+_KEY, _REQUEST = "key/", "request/"
 _CLAIMS_AT_ONCE = 16
 _CLAIM = msgspec.json.Decoder(tuple[Entry, int])  # the holder, and since when
 
 
 def key_name(key: str) -> str:
-    return f"key/{_digest(key)}"
+    return digest_name(key_digest(key))
+
+
+def digest_name(digest: str) -> str:
+    return _KEY + digest
 
 
 def request_name(user: str, idempotency_key: str) -> str:
-    return _REQUEST + _digest(f"{user}/{idempotency_key}")
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+    return _REQUEST + key_digest(f"{user}/{idempotency_key}")
 
 
 class _Stored(NamedTuple):
@@ -67,6 +66,12 @@ class Names:
             return name, stored.holder
 
         return dict(await bounded_map(claim_one, wanted, _CLAIMS_AT_ONCE))
+
+    async def all_keys(self) -> AsyncGenerator[tuple[str, Entry], None]:
+        """The digest of each key, with its holder."""
+        async for name, cell in self._store.scan(NAMES):
+            if name.startswith(_KEY):
+                yield name.removeprefix(_KEY), _CLAIM.decode(cell.value)[0]
 
     async def _read(self, names: Collection[str]) -> dict[str, _Stored]:
         found = {}

@@ -96,8 +96,7 @@ def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
 
 def links_of(post_id: int, cells: list[Cell[str]]) -> list[Link]:
     """What the post replies to or reposts, and as removals, what any losing create of its id did."""
-    post = assemble(post_id, cells)
-    if post is None:
+    if not any(f"/{_LINKS} " in cell.position for cell in cells) or not (post := assemble(post_id, cells)):
         return []
     links: dict[tuple[str, int, bool], Link] = {}
     for author, fields in _creators(cells).items():

@@ -7,9 +7,9 @@ from feedloom.schemas.tables import OUTBOX, POSTS, REPLIES, STRAY_EDITS, Table
 from feedloom.storage.cache import Cache, CachedRecords
 from feedloom.storage.concurrency import together
 from feedloom.storage.entries import Entry
-from feedloom.storage.names import Names, key_name
+from feedloom.storage.names import Names, digest_name, key_name
 from feedloom.storage.post_cells import Link, StoredPost, assemble, erasure_of, links_of, writes_of
-from feedloom.storage.store import Store, Write, stamp_of, walk
+from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 
 
 class Posts:
@@ -19,7 +19,8 @@ class Posts:
 
     async def apply(self, events: Sequence[PostEvent]) -> dict[int, str]:
         """Returns, by index, why each refused event was refused."""
-        stored = await self.load_uncached({e.post_id for e in events if isinstance(e, PostCreated | PostEdited)})
+        found = await self._store.get(POSTS, {e.post_id for e in events if isinstance(e, PostCreated | PostEdited)})
+        stored = _assembled(found)
         creates = {index: event for index, event in enumerate(events) if isinstance(event, PostCreated)}
         refused = _refuse_taken_ids(creates, stored)
         refused |= await self._claim_keys({i: e for i, e in creates.items() if i not in refused}, stored)
@@ -28,8 +29,11 @@ class Posts:
         created = [event for event in accepted if isinstance(event, PostCreated)]
         known = {(post.id, post.author) for post in stored.values()}
         strays = [e for e in accepted if isinstance(e, PostEdited) and (e.post_id, e.author) not in known]
+        writes = [
+            write for event in accepted for write in writes_of(event) if write[1:] not in found.get(write.keys[0], ())
+        ]
         await together(
-            self._store.write(POSTS, (write for event in accepted for write in writes_of(event))),
+            self._store.write(POSTS, writes),
             self._store.write(OUTBOX, _listed_by_author(created)),
             self._store.write(STRAY_EDITS, _listed_by_author(strays)),
             self._store.write(
@@ -56,8 +60,7 @@ class Posts:
         return await self._cached.load(ids)
 
     async def load_uncached(self, ids: Collection[int]) -> dict[int, StoredPost]:
-        found = await self._store.get(POSTS, ids)
-        return {post_id: post for post_id, cells in found.items() if (post := assemble(post_id, cells))}
+        return _assembled(await self._store.get(POSTS, ids))
 
     async def links(self, ids: Collection[int]) -> list[Link]:
         """Call it after writing: of a create and a deletion that race, at least one then sees both."""
@@ -86,9 +89,15 @@ class Posts:
                 refused[index] = f"key: post {event.id} has another key, and a key never changes"
             elif event.key:
                 wanted[index] = (key_name(event.key), Entry(event.post_id, event.author))
+            elif event.key_digest:
+                wanted[index] = (digest_name(event.key_digest), Entry(event.post_id, event.author))
         holders = await self._names.claim(dict(reversed(wanted.values())))  # the first in the batch wins
         taken = [index for index, (name, post) in wanted.items() if holders[name] != post]
         return refused | dict.fromkeys(taken, "key: it belongs to another post")
+
+
+def _assembled(found: Mapping[int, list[Cell[str]]]) -> dict[int, StoredPost]:
+    return {post_id: post for post_id, cells in found.items() if (post := assemble(post_id, cells))}
 
 
 def _refuse_taken_ids(creates: Mapping[int, PostCreated], stored: Mapping[int, StoredPost]) -> dict[int, str]:

@@ -14,6 +14,7 @@ T = TypeVar("T")
 Connection: TypeAlias = sqlite3.Connection
 
 _BUSY_SECONDS = 30
+_SCRATCH_CACHE_KIB = 16 * 1024
 
 
 class SqliteFile:
@@ -65,6 +66,7 @@ def scratch_database() -> Iterator[Connection]:
     """A private database that spills to a temporary file and vanishes when closed."""
     with closing(sqlite3.connect("", check_same_thread=False)) as connection:
         try:
+            connection.execute(f"PRAGMA cache_size = -{_SCRATCH_CACHE_KIB}")
             yield connection
         except sqlite3.OperationalError as error:
             raise SetupError(f"no room to sort in the temporary folder (set TMPDIR): {error}") from None

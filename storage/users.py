@@ -29,7 +29,7 @@ class Users:
         self._cached = CachedRecords(cache, "user", StoredUser, self._load_uncached)
 
     async def apply(self, events: Sequence[UserEvent]) -> None:
-        await self._store.write(USERS, (write for event in events for write in _writes(event)))
+        await self._store.write(USERS, (write for event in events for write in user_writes(event)))
         await self._cached.invalidate({event.user for event in events})
 
     async def load(self, users: Collection[str]) -> dict[str, StoredUser]:
@@ -53,7 +53,7 @@ class Users:
         return {user: _assemble(found.get(user, [])) for user in users}
 
 
-def _writes(event: UserEvent) -> Iterator[Write[str, str]]:
+def user_writes(event: UserEvent) -> Iterator[Write[str, str]]:
     stamp = event.stamp
     if isinstance(event, UserUpdated):
         values = {field: getattr(event, field) for field in PROFILE}

@@ -16,6 +16,7 @@ from feedloom.storage.post_cells import EDITABLE, StoredPost, assemble, fields_b
 from feedloom.storage.reactions import stored_like
 from feedloom.storage.registers import FINAL, is_removed, payload
 from feedloom.storage.relations import Kind, Relation, stored_relation
+from feedloom.storage.repositories import Repositories
 from feedloom.storage.store import Cell, Store
 from feedloom.storage.users import PROFILE
 from feedloom.streams.user_writer import ADDED_AND_REMOVED
@@ -25,8 +26,9 @@ _POSTS_AT_ONCE = 100
 _Fields = dict[str, Cell[str]]
 
 
-async def export_events(store: Store) -> AsyncGenerator[Event, None]:
+async def export_events(data: Repositories) -> AsyncGenerator[Event, None]:
     """Of a deleted user, even one still being erased, there is only the deletion and what replies to them show."""
+    store = data.store
     with disk_set() as gone:
         async for user, cells in _partitions(store, USERS):
             if any(cell.stamp == FINAL for cell in cells):
@@ -45,18 +47,23 @@ async def export_events(store: Store) -> AsyncGenerator[Event, None]:
             for post_id, cells in chunk:
                 for event in _post_events(post_id, posts.get(post_id), cells, gone):
                     yield event
+        async for keys in async_chunks(data.names.all_keys(), _POSTS_AT_ONCE):
+            posts = await data.posts.load_uncached([holder.post_id for _, holder in keys])
+            for digest, (post_id, author) in keys:
+                if (post := posts.get(post_id)) and post.deleted and post.author == author and author not in gone:
+                    yield deleted_post(post_id, author, key_digest=digest)[-1]
         async for user, cell in store.scan(REACTIONS):
             if (like := stored_like(user, cell)) and cell.stamp != FINAL and user not in gone:
                 kind = events.LikeRemoved if like.removed else events.LikeAdded
                 yield kind(v=1, at=from_micros(like.stamp), user=user, post=str(like.post_id))
 
 
-def deleted_post(post_id: int, author: str, key: str | None = None) -> list[Event]:
+def deleted_post(post_id: int, author: str, key_digest: str | None = None) -> list[Event]:
     """The empty create is for the replies, which need to know their parent's author."""
     return [
         events.PostDeleted(v=1, at=NO_TIME, id=str(post_id), author=author),
         events.PostCreated(
-            v=1, at=NO_TIME, id=str(post_id), author=author, key=key, visibility="private", backfill=True
+            v=1, at=NO_TIME, id=str(post_id), author=author, key_digest=key_digest, visibility="private", backfill=True
         ),
     ]
 

@@ -47,6 +47,7 @@ class HomeAudit:
         problems += [f"home has an outdated post {i}" for i in content if expected.get(i, content[i]) != content[i]]
         if ids != sorted(set(ids), reverse=True):
             problems.append("home is out of order, or repeats a post")
+        problems += [f"post {post_id} is in an outbox, but lost. Run `feedloom replay`" for post_id in pull.lost]
         problems += [f"the lease on {author} is lost" for author in await self._lost_leases(reader)]
         mend = partial(self._mend, reader, [*pull.follows], content.keys() ^ expected.keys())
         return [Finding(reader, problem, mend) for problem in problems], ids

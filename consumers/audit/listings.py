@@ -1,10 +1,10 @@
-"""Checks that posts can be found: by their author, their parent and their key."""
+"""Checks that posts can be found: by their author, their parent, their original and their key."""
 
 from collections.abc import Collection
 from functools import partial
 
 from feedloom.consumers.audit.finding import Finding
-from feedloom.schemas.tables import OUTBOX, REPLIES
+from feedloom.schemas.tables import OUTBOX, OWN_REPOSTS, REPLIES
 from feedloom.storage.concurrency import bounded_map
 from feedloom.storage.names import key_name
 from feedloom.storage.post_cells import StoredPost
@@ -26,8 +26,15 @@ async def check_listings(data: Repositories, posts: Collection[StoredPost]) -> l
             found.append("its author's outbox lacks it")
         if post.reply_to and not await data.store.get(REPLIES, [post.reply_to], [post.id]):
             found.append("its parent's replies lack it")
-        if post.key and key_name(post.key) not in holders:
+        if post.repost_of and not await data.store.get(OWN_REPOSTS, [f"{post.author}/{post.repost_of}"], [post.id]):
+            found.append("its author's reposts lack it")
+        if post.key and holders.get(key_name(post.key)) != (post.id, post.author):
             found.append("its key does not lead to it")
-        return [Finding(post.id, problem, partial(data.posts.relist, [post])) for problem in found]
+        return [Finding(post.id, problem, partial(_relist, data, post)) for problem in found]
 
     return [finding for each in await bounded_map(problems, living, _READS_AT_ONCE) for finding in each]
+
+
+async def _relist(data: Repositories, post: StoredPost) -> None:
+    await data.posts.relist([post])
+    await data.reactions.apply_links(await data.posts.links([post.id]))

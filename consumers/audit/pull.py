@@ -12,12 +12,15 @@ from feedloom.storage.post_cells import StoredPost
 from feedloom.storage.registers import is_removed, payload
 
 _POSTS_PER_READ = 500
+_MOST_LOST = 100
 
 
 class Pull:
     def __init__(self, facts: Facts, reader: str, follows: dict[str, Any], muted: set[str], blocked: set[str]) -> None:
         self._facts, self._reader = facts, reader
         self.follows, self._muted, self._blocked = follows, muted, blocked
+        self.lost: list[int] = []
+        """Ids that were met in an outbox, but have no post."""
         self._posts: dict[int, StoredPost] = {}
         self._users: dict[str, dict[str, Any]] = {}
 
@@ -51,6 +54,7 @@ class Pull:
 
     async def _load(self, ids: list[int]) -> None:
         self._posts = await self._facts.posts(ids)
+        self.lost += [post_id for post_id in ids if post_id not in self._posts][: _MOST_LOST - len(self.lost)]
         linked = {link for post in self._posts.values() for link in (post.reply_to, post.repost_of) if link}
         self._posts |= await self._facts.posts(linked - self._posts.keys())
         authors = {post.author for post in self._posts.values()}

@@ -23,6 +23,7 @@ _ROUNDED_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?[Ee]\+[0-9]+|[0-9]\.[0-9]+[Ee]
 _FLOATED_INTEGER = re.compile(r"[0-9]+\.0")
 _ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-][0-9])", re.IGNORECASE)
 _NUMBER = re.compile(r"([0-9]+)(\.[0-9]*)?")
+_NUMERIC_DATE = re.compile(r"([0-9]{1,2})[./-][0-9]{1,2}[./-]([0-9]{2,4})")
 _MICROS_PER_UNIT = {9: 10**6, 10: 10**6, 12: 10**3, 13: 10**3, 15: 1, 16: 1}  # by the digits of a Unix time
 _LONGEST_TIME = 64
 _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
@@ -53,7 +54,10 @@ def read_mark(cell: str, column: str) -> bool:
     """A boolean, or the time at which something happened. Which time hardly matters, unless it stands for never."""
     if (value := _BOOLEANS.get(cell.casefold())) is not None:
         return value
-    moment = TimeReader(UTC, DateOrder.DAY_FIRST).read(cell, column)
+    try:
+        moment = TimeReader(UTC, DateOrder.DAY_FIRST).read(cell, column)
+    except InvalidValue:
+        moment = TimeReader(UTC, DateOrder.MONTH_FIRST).read(cell, column)
     if moment and not 1970 < moment.year <= datetime.now(UTC).year + 1:
         raise InvalidValue(f"{column}: {cell[:_LONGEST_TIME]!a} may stand for never. Map it to false with --values")
     return moment is not None
@@ -119,6 +123,12 @@ class TimeReader:
         first, *others = (_parse_spelling(cell, day_first) for day_first in orders)
         if any(other != first for other in others):
             raise ValueError("could have the day or the month first. Pass --date-order dmy or mdy")
+        if numeric := _NUMERIC_DATE.match(cell):  # dateutil takes the order as a hint, and the year from anywhere
+            leading = first.month if self.date_order is DateOrder.MONTH_FIRST else first.day
+            if self.date_order and leading != int(numeric[1]):
+                raise ValueError(f"does not fit --date-order {self.date_order}")
+            if not self.date_order and len(numeric[2]) == 2:
+                raise ValueError("could have the year first or last. If last, pass --date-order dmy or mdy")
         return first
 
 
@@ -127,7 +137,7 @@ def _parse_spelling(cell: str, day_first: bool) -> datetime:
     with warnings.catch_warnings(action="error"):  # an unknown zone name is otherwise dropped
         try:
             one, other = (parser.parse(cell, default=default, dayfirst=day_first) for default in _UNLIKE_DEFAULTS)
-        except (ValueError, Warning):
+        except (ValueError, ArithmeticError, Warning):
             raise ValueError("is not a time that can be read. Write it like 2024-01-31T09:00:00Z") from None
     if one != other:
         raise ValueError("lacks the year, the month or the day")

@@ -1,10 +1,16 @@
 """Which column holds which field."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from feedloom.schemas.errors import InvalidInput, Malformed
+
+_WEIGHTY_COLUMNS = {
+    "delet|remov|trash": ("deleted", "deleted_at"),
+    "privat|privacy|^(is)?public$|audience": ("visibility",),
+    "draft|^(is)?published$": ("status",),
+}
 
 
 @dataclass(frozen=True)
@@ -59,8 +65,16 @@ class Columns:
             raise Malformed(f"the columns {same!a} mean the same. Choose one, as in --columns {twice}={same[0]!a}")
         return fields
 
-    def refuse_unmet_choice(self, fields: Collection[str | None]) -> None:
-        """A misspelt `deleted=` would otherwise bring deleted rows back."""
+    def refuse_doubts(self, fields: Collection[str | None], ignored: Iterable[str]) -> None:
+        """A misspelt choice, or a column that was passed over, could publish what was deleted or private."""
+        for column in ignored:
+            for sign, holders in _WEIGHTY_COLUMNS.items():
+                settled = any(name in fields or name in self._chosen for name in holders)
+                if holders[0] in self.shape.spellings and not settled and re.search(sign, squeezed(column)):
+                    raise InvalidInput(
+                        f"the column {column!a} may say which rows must not be shown. Pass --columns "
+                        f"{holders[0]}={column!a} (with --values, if need be), or `{holders[0]}=` to ignore it"
+                    )
         for name, column in self._chosen.items():
             if column and name not in fields:
                 raise InvalidInput(f"--columns: the file has no column {column!a}. Nothing was loaded")

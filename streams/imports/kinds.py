@@ -16,6 +16,7 @@ from feedloom.streams.imports import plain_tables as plain
 from feedloom.streams.imports.layout import has_content
 from feedloom.streams.imports.post_import import PostImport, fill_with_likes
 from feedloom.streams.imports.post_index import PostIndex
+from feedloom.streams.imports.revisions import revise
 from feedloom.streams.imports.source import check_decoded
 from feedloom.streams.imports.spool import ROWS_AT_ONCE, Spool
 from feedloom.streams.imports.table import Table
@@ -60,14 +61,19 @@ async def fill_spool(
         shape, convert = _PLAIN[kind]
         rows = table.read(shape, lambda row: [(row.line, list(convert(row)))])
     async for chunk in chunks_from_thread(rows, ROWS_AT_ONCE):
-        for line, events in chunk:
-            spool.add_row(line, events)
-            if observe and events:
-                observe(events[0])
+        if kind is Kind.USERS or table.fields & {"close_friend", "reposts"}:
+            chunk = await revise(chunk, data.store)
+        spool.add_rows(chunk)
+        if observe:
+            for _, events in chunk:
+                for event in events:
+                    observe(event)
 
 
 async def _fill_with_references(kind: Kind, table: Table, spool: Spool, data: Repositories, dry_run: bool) -> None:
     map_path = table.options.ids.map_path
+    if map_path and not map_path.parent.is_dir():
+        raise InvalidInput(f"--id-map: there is no folder {map_path.parent}")
     with scratch_database() as db:
         index = PostIndex(db, data)
         if map_path and (kind is Kind.LIKES or map_path.exists()):

@@ -16,8 +16,11 @@ PADDING = " \t\r\n\xa0"
 
 _SAMPLE_LINES = 50
 _SEPARATORS = ",;\t|"
-_ESCAPE = re.compile(r"\\([ntrN\\])")
-_FOR_CSV_MODULE = {"n": "\\\n", "t": "\\\t", "r": "\\\r", "N": "\\\\N", "\\": "\\\\"}
+_ESCAPE = re.compile(r"\\([ntrbfvZN\\])")
+_FOR_CSV_MODULE = {"N": ""} | {
+    code: f"\\{meant}" for code, meant in zip("ntrbfvZ\\", "\n\t\r\b\f\v\x1a\\", strict=True)
+}
+_PSQL_FOOTER = re.compile(r"\([0-9]+ rows?\)\s*")
 
 Lines = Iterator[tuple[int, str]]
 
@@ -66,7 +69,7 @@ def find_layout(lines: Lines, columns: Columns, options: FileOptions) -> Layout:
 
 
 def has_content(line: str) -> bool:
-    return bool(line.strip(PADDING + ',;|"')) and not line.lstrip().startswith("#")
+    return bool(line.strip(PADDING + ',;|"')) and not line.lstrip().startswith("#") and not _PSQL_FOOTER.fullmatch(line)
 
 
 def _by_position(lines: Lines, fields: list[str | None], options: FileOptions) -> Layout:
@@ -174,6 +177,8 @@ def _csv_rows(lines: Lines, separator: str, options: FileOptions) -> Iterator[Ce
             cells = next(reader)
             if ended:  # the reader's strict mode would catch this, but also refuse a space after a quote
                 raise csv.Error("the file ends inside a cell")
+            if separator == "\t" and not options.escapes and len(taken) > 1 and any("\t" in cell for cell in cells):
+                raise csv.Error("a quote here seems to swallow rows. Pass --escapes backslash or --escapes none")
         except StopIteration:
             return
         except csv.Error as error:
@@ -201,7 +206,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _is_comment(line: str, separator: str) -> bool:
     """Below a header, `#ann,bob` is a row: an id may start with #."""
-    return line.startswith("#") and (separator == " " or separator not in line)
+    return (line.startswith("#") and (separator == " " or separator not in line)) or bool(_PSQL_FOOTER.fullmatch(line))
 
 
 def _numeric(cells: list[str], width: int) -> bool:

@@ -74,6 +74,8 @@ def user_events(row: Row) -> Iterator[Event]:
         return
     if row.marked("suspended", "suspended_at"):
         yield events.UserSuspended(v=1, at=at, user=user)
+    elif row.cells.keys() & {"suspended", "suspended_at"}:
+        yield events.UserUnsuspended(v=1, at=at, user=user)
     yield events.UserUpdated(
         v=1,
         at=at,

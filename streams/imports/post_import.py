@@ -1,7 +1,7 @@
 """Posts in three passes over a scratch table: read the rows, give each an id, and only then link them."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -9,8 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import Event, PostHidden
-from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
+from feedloom.schemas.events import Event, PostHidden, PostUnhidden
+from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, created_micros, key_digest, snowflake
+from feedloom.schemas.times import DAY, from_micros
 from feedloom.storage.concurrency import chunks, chunks_from_thread
 from feedloom.storage.names import key_name
 from feedloom.storage.post_cells import StoredPost
@@ -19,6 +20,8 @@ from feedloom.storage.sqlite_file import Connection
 from feedloom.streams.export import deleted_post
 from feedloom.streams.imports.post_index import PostIndex, unresolved
 from feedloom.streams.imports.post_rows import LIKES, POSTS, Draft, like_drafts, post_drafts
+from feedloom.streams.imports.references import Reference
+from feedloom.streams.imports.revisions import revise
 from feedloom.streams.imports.spool import ROWS_AT_ONCE, Spool
 from feedloom.streams.imports.table import Table
 
@@ -31,6 +34,10 @@ class _Unplaced:
     line: int
     draft: Draft
     seed: bytes
+
+    @property
+    def created_micros(self) -> int:
+        return created_micros(self.draft.name.post_id or self.candidate(0))
 
     def candidate(self, attempt: int) -> int:
         """Its date, and 21 hashed bits in the nodes of outside producers."""
@@ -53,17 +60,21 @@ class PostImport:
             "CREATE TABLE drafts (line INTEGER PRIMARY KEY, own TEXT UNIQUE, key TEXT UNIQUE, given INTEGER UNIQUE, "
             "seed BLOB, draft BLOB)"
         )
-        db.execute("CREATE TABLE placed (line INTEGER PRIMARY KEY, id INTEGER)")
+        db.execute("CREATE TABLE placed (line INTEGER PRIMARY KEY, id INTEGER, fresh INTEGER)")
 
     async def fill(self, spool: Spool) -> None:
+        count = 0
         async for rows in chunks_from_thread(self._table.read(POSTS, post_drafts), ROWS_AT_ONCE):
+            count += len(rows)
             for line, draft in rows:
                 self._keep(line, draft)
+        self._refuse_mostly_deleted(count)
         for unplaced in chunks(self._in_fixed_order(), ROWS_AT_ONCE):
             await self._probe(await self._place_named(unplaced))
-        placed = self._db.execute("SELECT line, id, draft FROM placed JOIN drafts USING (line) ORDER BY line")
+        placed = self._db.execute("SELECT line, id, fresh, draft FROM placed JOIN drafts USING (line) ORDER BY line")
         for chunk in chunks(placed, ROWS_AT_ONCE):
-            await self._link([(line, post_id, _DRAFT.decode(draft)) for line, post_id, draft in chunk], spool)
+            linked = await self._link([(line, post_id, _DRAFT.decode(draft)) for line, post_id, _, draft in chunk])
+            spool.add_rows(await revise(linked, self._data.store, {post_id for _, post_id, fresh, _ in chunk if fresh}))
 
     def _keep(self, line: int, draft: Draft) -> None:
         names, encoded = (draft.name.own, draft.name.key, draft.name.post_id), msgspec.json.encode(draft)
@@ -78,10 +89,9 @@ class PostImport:
 
     def _in_fixed_order(self) -> Iterator[_Unplaced]:
         """Who gets a contested id must not depend on the order of the rows. Identical ones are distinct posts."""
-        order = "SELECT seed, line FROM drafts ORDER BY given IS NULL, given, seed, line"
+        order = "SELECT seed, line, draft FROM drafts ORDER BY given IS NULL, given, seed, line"
         for seed, rows in groupby(self._db.execute(order), lambda row: row[0]):
-            for occurrence, (_, line) in enumerate(rows):
-                (draft,) = self._db.execute("SELECT draft FROM drafts WHERE line = ?", (line,)).fetchone()
+            for occurrence, (_, line, draft) in enumerate(rows):
                 yield _Unplaced(line, _DRAFT.decode(draft), b"%b/%d" % (seed, occurrence))
 
     async def _place_named(self, rows: list[_Unplaced]) -> list[_Unplaced]:
@@ -96,6 +106,9 @@ class PostImport:
                 self._tally.bad(row.line, "key: it belongs to another post")
             elif not (post_id := (holder and holder.post_id) or self._index.find(name) or name.post_id):
                 rest.append(row)
+            elif abs(created_micros(post_id) - row.created_micros) > DAY:  # as when two tables share their ids
+                dated = f"{from_micros(created_micros(post_id)):%Y-%m-%d}"
+                self._tally.bad(row.line, f"id: it already names a post of {dated}, which is not this row's date")
             elif not self._place(row, post_id):
                 self._tally.bad(row.line, f"id: this is post {post_id}, but another row or --id-map says otherwise")
         return rest
@@ -109,45 +122,58 @@ class PostImport:
             rows = [
                 row
                 for row, post_id in wanted
-                if (post_id in stored and not row.is_stored_as(stored[post_id])) or not self._place(row, post_id)
+                if (post_id in stored and not row.is_stored_as(stored[post_id]))
+                or not self._place(row, post_id, fresh=post_id not in stored)
             ]
         for row in rows:
             self._tally.bad(row.line, "created_at: too many posts have this very time, of about two million at most")
 
-    def _place(self, row: _Unplaced, post_id: int) -> bool:
+    def _place(self, row: _Unplaced, post_id: int, *, fresh: bool = False) -> bool:
         if placed := self._index.add(post_id, row.draft.name):
-            self._db.execute("INSERT INTO placed VALUES (?, ?)", (row.line, post_id))
+            self._db.execute("INSERT INTO placed VALUES (?, ?, ?)", (row.line, post_id, fresh))
         return placed
 
-    async def _link(self, rows: list[tuple[int, int, Draft]], spool: Spool) -> None:
-        targets = await self._index.resolve({link for _, _, draft in rows for link in draft.links.values()})
+    async def _link(self, rows: list[tuple[int, int, Draft]]) -> list[tuple[int, list[Event]]]:
+        living = [draft for _, _, draft in rows if draft.status != "deleted"]
+        targets = await self._index.resolve({link for draft in living for link in draft.links.values()})
+        linked = []
         for line, post_id, draft in rows:
             try:
-                links = {}
-                for field, link in draft.links.items():
-                    if link in targets:
-                        links[field] = str(targets[link])
-                    elif link.own != "0":  # which some tables have for no link
-                        raise unresolved(link, field)
-                spool.add_row(line, _events(post_id, draft, links))
+                linked.append((line, _events(post_id, draft, targets)))
             except InvalidInput as error:
                 self._tally.bad(line, error)
+        return linked
+
+    def _refuse_mostly_deleted(self, rows: int) -> None:
+        """In many applications a status of 1 means published, and a deletion cannot be undone."""
+        if (deleted := self._tally.assumed["status", "1"]) > max(2, rows * 2 // 3):
+            raise InvalidInput(
+                f"status 1 would delete {deleted:,} of {rows:,} posts for good. Say what it means with "
+                "--values status.1=deleted or status.1=live. Nothing was loaded"
+            )
 
 
-def _events(post_id: int, draft: Draft, links: dict[str, str]) -> list[Event]:
-    event = replace(draft.event, id=str(post_id), key=draft.name.key, **links)
+def _events(post_id: int, draft: Draft, targets: Mapping[Reference, int]) -> list[Event]:
+    key, author = draft.name.key, draft.event.author
     if draft.status == "deleted":
-        return deleted_post(post_id, event.author, event.key)
-    if draft.status == "hidden":
-        return [PostHidden(v=1, at=event.at, id=event.id, author=event.author), event]
-    return [event]
+        return deleted_post(post_id, author, key and key_digest(key))
+    for field, link in draft.links.items():
+        if link not in targets and link.own != "0":  # which some tables have for no link
+            raise unresolved(link, field)
+    links = {field: str(targets[link]) for field, link in draft.links.items() if link in targets}
+    event = replace(draft.event, id=str(post_id), key=key, **links)
+    if draft.status == "live":
+        return [event]
+    return [
+        (PostHidden if draft.status == "hidden" else PostUnhidden)(v=1, at=event.at, id=event.id, author=author),
+        event,
+    ]
 
 
 async def fill_with_likes(table: Table, index: PostIndex, spool: Spool) -> None:
     async for rows in chunks_from_thread(table.read(LIKES, like_drafts), ROWS_AT_ONCE):
         posts = await index.resolve({draft.post for _, draft in rows})
-        for line, (post, event) in rows:
-            if post in posts:
-                spool.add_row(line, [replace(event, post=str(posts[post]))])
-            else:
+        for line, (post, _) in rows:
+            if post not in posts:
                 table.tally.bad(line, unresolved(post, "post"))
+        spool.add_rows((line, [replace(event, post=str(posts[post]))]) for line, (post, event) in rows if post in posts)

@@ -50,6 +50,7 @@ LIKES = Shape(
 )
 
 _LINKS = ("reply_to", "quote_of", "repost_of")
+_HIDING_FIELDS = frozenset(("status", "hidden", "hidden_at"))
 _PLACEHOLDER = "1"
 _VISIBILITY_CODES = {"0": "public", "1": "followers", "2": "private"}
 _STATUS_CODES = {"0": "live", "1": "deleted"}
@@ -63,6 +64,7 @@ class Draft(Struct, array_like=True):
     created_ms: int | None
     links: dict[str, Reference]
     status: str
+    """Deleted, hidden or shown; or live, if the file cannot say that a post is hidden."""
     event: PostCreated
 
     @property
@@ -93,10 +95,10 @@ def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
     event = PostCreated(v=1, at=stamp, id=_PLACEHOLDER, author=row.id("author"), backfill=True)
     status, links = _status(row), {}
     if status == "deleted":
-        with suppress(InvalidInput):  # its text never reaches the log, and serves only to know the post again
-            event.text = (row.text("text") or "")[:TEXT_CHARACTERS]
+        with suppress(InvalidInput):  # these never reach the log, and serve only to know the post again
+            event.text, links = (row.text("text") or "")[:TEXT_CHARACTERS], _links(row)
     else:
-        links = {field: link for field in _LINKS if (link := _link(row, field))}
+        links = _links(row)
         event.text, event.visibility, event.edited_at = row.text("text") or "", _visibility(row), edited_at
         event.tags, event.extra = row.labels("tags") or [], row.json_object("extra")
     admit(encode_event(event), system_clock())
@@ -121,6 +123,10 @@ def _name(row: Row) -> Reference:
     return name
 
 
+def _links(row: Row) -> dict[str, Reference]:
+    return {field: link for field in _LINKS if field in row.cells and (link := _link(row, field))}
+
+
 def _link(row: Row, field: str) -> Reference | None:
     cell = row.optional(field)
     if cell is None or (cell == "0" and field != "id" and not _zero_can_be_an_id(row)):
@@ -140,13 +146,16 @@ def _status(row: Row) -> str:
     if row.marked(*DELETION):
         return "deleted"
     status = _keyword(row, "status", ("live", "deleted", "hidden"), _STATUS_CODES, _STATUS_WORDS)
-    return "hidden" if status == "live" and row.marked("hidden", "hidden_at") else status
+    if status != "live" or _HIDING_FIELDS.isdisjoint(row.cells):
+        return status
+    return "hidden" if row.marked("hidden", "hidden_at") else "shown"
 
 
 def _keyword(row: Row, field: str, words: tuple[str, ...], codes: dict[str, str], synonyms: dict[str, str]) -> str:
     """A null is the first word."""
     cell = (row.optional(field) or words[0]).casefold()
     if cell in codes:
+        row.tally.assumed[field, cell] += 1
         row.tally.note(
             f"Reading {field} {cell} as {codes[cell]}. If it means otherwise, pass --values {field}.{cell}=..."
         )

@@ -10,6 +10,7 @@ from feedloom.schemas.ids import (
     NODE_BITS,
     SEQUENCE_BITS,
     created_micros,
+    is_serial,
     parse_post_id,
     parse_user_id,
 )
@@ -19,7 +20,6 @@ from feedloom.streams.imports.options import IdOptions
 _ADVICE = "If these are your application's ids, pass --ids-as-keys, --id-map FILE or, for snowflakes, --id-epoch"
 _AGREEING_MICROS = 60 * SECOND  # spreadsheets drop the seconds
 _AHEAD_MICROS = 300 * SECOND
-_SERIAL_BEFORE_MICROS = EPOCH_MS * 1000 + 366 * DAY
 _DOUBTFUL_MICROS = 3_652 * DAY  # other snowflakes' epochs are from 2010 on, so theirs all seem ten years old
 
 
@@ -46,7 +46,7 @@ def read_reference(cell: str, field: str, options: IdOptions) -> Reference:
     except InvalidInput as error:
         raise InvalidValue(f"{error}. {_ADVICE}") from None
     age_micros = system_clock() - created_micros(post_id)
-    if created_micros(post_id) < _SERIAL_BEFORE_MICROS or age_micros < -_AHEAD_MICROS:
+    if is_serial(post_id) or age_micros < -_AHEAD_MICROS:
         raise misread(post_id, field)
     return Reference(post_id=post_id, doubtful=age_micros > _DOUBTFUL_MICROS)
 

@@ -13,7 +13,8 @@ from feedloom.streams.imports.source import check_decoded
 from feedloom.streams.imports.tally import Tally
 
 _NULLS = ("NULL", "\\N")
-_LIKE_AN_ESCAPE = re.compile(r"\\[nt\\]")
+_LIKE_AN_ESCAPE = re.compile(r"\\[nt\\\n]")
+_LIKE_MYSQL = re.compile(r"(^|[,;|])\\N\s*($|[,;|])")
 
 
 @dataclass(slots=True)
@@ -77,7 +78,8 @@ class Row:
         return cell if stripped == cell or self._quoted(cell) else stripped
 
     def _is_null(self, word: str) -> bool:
-        null = word in _NULLS if self.options.null is None else word == self.options.null
+        nulls = _NULLS[:1] if self.options.escapes is Escapes.BACKSLASH else _NULLS  # an escaped null is empty by now
+        null = word in nulls if self.options.null is None else word == self.options.null
         return null and self.written is not None and not self._quoted(word)
 
     def _quoted(self, cell: str) -> bool:
@@ -90,8 +92,12 @@ class Row:
         quoted = stripped.replace('"', '""')
         if stripped not in written and quoted not in written:
             raise Malformed(f"{field}: its quotes are not CSV's. If the file escapes them, pass --escapes backslash")
-        may_escape = self.options.escapes is None and self.separator == "\t" and not self._quoted(cell)
-        if may_escape and _LIKE_AN_ESCAPE.search(cell):
+        if self.options.escapes is None and _LIKE_AN_ESCAPE.search(cell) and self._may_escape(cell, written):
             raise InvalidValue(
                 f"{field}: a backslash here may be an escape. Pass --escapes backslash or --escapes none"
             )
+
+    def _may_escape(self, cell: str, written: str) -> bool:
+        """Text formats are unquoted between tabs, and MySQL's outfiles have no header, and their own null."""
+        headerless = bool(self.options.columns) and "=" not in self.options.columns
+        return headerless or bool(_LIKE_MYSQL.search(written)) or (self.separator == "\t" and not self._quoted(cell))

@@ -1,6 +1,6 @@
 """An import's events, checked and kept on disk until the whole file has been read."""
 
-from collections.abc import AsyncIterable, Iterator, Sequence
+from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import Event
@@ -25,18 +25,21 @@ class Spool:
         db.execute("CREATE TABLE messages (topic INTEGER, key BLOB, value BLOB, line INTEGER)")
         db.execute("CREATE TABLE refused (value BLOB PRIMARY KEY, reason TEXT) WITHOUT ROWID")
 
-    def add_row(self, line: int, events: Sequence[Event]) -> None:
-        messages = [message_for(event) for event in events]
-        try:
-            for message in messages:
-                admit(message.value, system_clock())
-        except InvalidInput as error:
-            self._tally.bad(line, error)
-            return
-        for topic, key, value, _ in messages:
-            self._db.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", (_TOPICS.index(topic), key, value, line))
-        self.rows += bool(messages)
-        self.events += len(messages)
+    def add_rows(self, rows: Iterable[tuple[int, Sequence[Event]]]) -> None:
+        """Each with its line. A row's events are taken together or not at all."""
+        now, taken = system_clock(), []
+        for line, events in rows:
+            messages = [message_for(event) for event in events]
+            try:
+                for message in messages:
+                    admit(message.value, now)
+            except InvalidInput as error:
+                self._tally.bad(line, error)
+            else:
+                taken += [(_TOPICS.index(topic), key, value, line) for topic, key, value, _ in messages]
+                self.rows += bool(messages)
+        self._db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", taken)
+        self.events += len(taken)
 
     def messages(self) -> Iterator[Message]:
         """By key, since counting a subject's members together is far faster."""

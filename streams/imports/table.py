@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _MOST_NAMED_KEYS = 100
+_NESTED_FIELDS = ("tags", "interests", "extra")
 
 
 class Table:
@@ -27,6 +28,8 @@ class Table:
 
     def __init__(self, file: BinaryIO, options: FileOptions, tally: Tally) -> None:
         self._file, self.options, self.tally = file, options, tally
+        self.fields: set[str | None] = set()
+        """Those met so far."""
 
     def read(self, shape: Shape, convert: Callable[[Row], Iterable[T]]) -> Iterator[T]:
         for row in self._rows(Columns(shape, self.options.columns)):
@@ -60,11 +63,12 @@ class Table:
         return self._delimited_rows(find_layout(lines, columns, self.options), columns)
 
     def _delimited_rows(self, layout: Layout, columns: Columns) -> Iterator[Row]:
-        columns.refuse_unmet_choice(layout.fields if layout.is_table else ())
+        columns.refuse_doubts(layout.fields if layout.is_table else (), layout.ignored)
         if layout.ignored:
             self.tally.note(f"Ignoring the columns {', '.join(map(ascii, layout.ignored))}")
         if layout.title_lines:
             self.tally.note(f"Taking what is above the header, up to line {layout.title_lines[-1]}, for a title")
+        self.fields.update(layout.fields)
         places, width = [(index, name) for index, name in enumerate(layout.fields) if name], len(layout.fields)
         for line, cells, written in layout.rows:
             if isinstance(cells, Malformed):
@@ -74,11 +78,16 @@ class Table:
                 doubt = "Is the row cut, or a line break" if len(cells) < width else "Is a separator"
                 self.tally.bad(line, f"{len(cells)} cells where {width} are expected. {doubt} left unquoted?")
             else:
+                if len(cells) > width and not layout.is_table:
+                    self.tally.note(
+                        f"With no header, each line is read as {columns.needed}. Further columns are ignored"
+                    )
+                if layout.is_table and not cells[-1] and written[-1] not in "\r\n":
+                    self.tally.note(f"line {line} ends with an empty cell and no line break. Was the file cut there?")
                 named = {name: cells[index] for index, name in places if index < len(cells)}
                 yield Row(line, named, self.options, self.tally, written, layout.separator)
 
     def _json_rows(self, lines: Lines, columns: Columns) -> Iterator[Row]:
-        met: set[str | None] = set()
         ignored: set[str] = set()
         names: list[str] = []
         fields: list[str | None] = []
@@ -91,13 +100,13 @@ class Table:
                     raise InvalidValue("type: this is another kind of event. Load the file with `import events`")
                 if names != list(values):
                     names, fields = list(values), columns.fields_of(list(values))
-                    met.update(fields)
+                    self.fields.update(fields)
                     for name, field in zip(names, fields, strict=True):
                         if not field and name not in ignored and len(ignored) < _MOST_NAMED_KEYS:
                             ignored.add(name)
                             self.tally.note(f"Ignoring the column {name[:100]!a}")
                 cells = {
-                    field: value if isinstance(value, str) else msgspec.json.encode(value).decode()
+                    field: value if isinstance(value, str) else _as_cell(value, field)
                     for field, value in zip(fields, values.values(), strict=True)
                     if field and value is not None
                 }
@@ -105,4 +114,10 @@ class Table:
                 self.tally.bad(line, error)
             else:
                 yield Row(line, cells, self.options, self.tally)
-        columns.refuse_unmet_choice(met)
+        columns.refuse_doubts(self.fields, ignored)
+
+
+def _as_cell(value: object, field: str) -> str:
+    if isinstance(value, dict | list) and field not in _NESTED_FIELDS:
+        raise InvalidValue(f"{field}: expected one value, not an object or a list")
+    return msgspec.json.encode(value).decode()

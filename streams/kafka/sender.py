@@ -1,8 +1,6 @@
-"""A producer for programs without an event loop. It belongs to the process that made it."""
+"""A producer for programs without an event loop. Only the process that made it may use or close it."""
 
-import atexit
 import ctypes
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -22,6 +20,7 @@ _ROOM_SECONDS = 0.005
 _QUEUED_MESSAGES = 20_000
 _NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 _TOPIC_WAIT_MS = 3_000
+_LINGER_MS = 10
 
 
 class Sender:
@@ -30,6 +29,7 @@ class Sender:
         config |= {
             "queue.buffering.max.messages": _QUEUED_MESSAGES,
             "topic.metadata.propagation.max.ms": _TOPIC_WAIT_MS,
+            "linger.ms": _LINGER_MS,
         }
         try:
             self._producer = Producer(config | dict(overrides))
@@ -37,11 +37,9 @@ class Sender:
             raise SetupError(f"config: {error.args[0].str()}") from None
         # A forked child must never free its copy, which would wait for threads that it does not have.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._producer))
-        self._pid = os.getpid()
         self._closing = threading.Event()
         self._poller = threading.Thread(target=self._poll, name="feedloom-publisher", daemon=True)
         self._poller.start()
-        atexit.register(self.close)
 
     def send(self, topic: str, key: bytes, value: bytes, report: Report) -> None:
         """Waits while the queue is full. The delivery timeout ends that."""
@@ -60,11 +58,10 @@ class Sender:
             pass
 
     def close(self) -> None:
-        if os.getpid() == self._pid and not self._closing.is_set():
+        if not self._closing.is_set():
             self.flush()
             self._closing.set()
             self._poller.join()
-            atexit.unregister(self.close)
             ctypes.pythonapi.Py_DecRef(ctypes.py_object(self._producer))
 
     def _poll(self) -> None:

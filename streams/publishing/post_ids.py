@@ -15,7 +15,8 @@ from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.ids import LEASED_NODES, NODE_BITS, SEQUENCE_BITS, snowflake
 from feedloom.schemas.views import NodeLease
 
-_SHARED_BLOCK_TICKS = 64
+_SHARED_BLOCK_TICKS = 512
+_STALE_TICKS = 10 << SEQUENCE_BITS  # a block is used for 10 ms past its end, sparing a busy process a turn each ms
 _API_SECONDS = 10
 
 
@@ -84,8 +85,9 @@ class IdMinter:
 
     def mint(self) -> int:
         with self._turn:
-            tick = max(self._next_tick, (_now_ms() + self._block.skew_ms) << SEQUENCE_BITS)
-            if tick not in self._block.ticks:
+            now = (_now_ms() + self._block.skew_ms) << SEQUENCE_BITS
+            tick = max(self._next_tick, now) if now in self._block.ticks else self._next_tick
+            if tick not in self._block.ticks or now - tick > _STALE_TICKS:
                 self._block = self._blocks.take()
                 tick = self._block.ticks.start
             self._next_tick = tick + 1

@@ -1,10 +1,12 @@
 """Publishes events from an application straight to Kafka."""
 
+import logging
 import os
 import threading
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
+from multiprocessing.util import Finalize
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -14,16 +16,21 @@ from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidValue, SetupError
 from feedloom.schemas.events import Event, encode_event
 from feedloom.schemas.fields import Extra, Visibility
+from feedloom.schemas.ids import is_serial
 from feedloom.schemas.settings import parse_addresses
 from feedloom.schemas.times import from_micros, system_clock
 from feedloom.streams.admission import admit
 from feedloom.streams.kafka.sender import Sender
-from feedloom.streams.publishing.delivery import Delivery, Listener, Reports
+from feedloom.streams.publishing.delivery import Delivery, DeliveryError, Listener, Reports
 from feedloom.streams.publishing.post_ids import IdMinter, LeasedNodes, SharedNode
+
+logger = logging.getLogger(__name__)
 
 E = TypeVar("E", bound=Event)
 Id = str | int
 At = datetime | None
+
+_POST_FIELDS = frozenset(("id", "post", "reply_to", "quote_of", "repost_of"))
 
 
 class _Process:
@@ -34,6 +41,26 @@ class _Process:
         self.sender: Sender | None = None
         self.turn = threading.Lock()
         self.last_micros = 0
+        self._at_exit: Finalize[None] | None = None
+
+    def connect(self, sender: Sender) -> Sender:
+        self.sender = sender
+        # Unlike atexit, this also runs in a child of multiprocessing, and only in the process that asked.
+        self._at_exit = Finalize(None, self._close_at_exit, exitpriority=0)
+        return sender
+
+    def close(self) -> None:
+        if self.sender and self._at_exit:
+            self.sender.close()
+            self._at_exit.cancel()
+            self.sender = None
+        self.reports.raise_failures()
+
+    def _close_at_exit(self) -> None:
+        try:
+            self.close()
+        except DeliveryError as error:
+            logger.error("A Publisher was not closed, and events may be lost. %s", error)
 
 
 class Publisher:
@@ -82,11 +109,7 @@ class Publisher:
 
     def close(self) -> None:
         """Flushes, and lets go of the connections."""
-        process = self._process()
-        if process.sender:
-            process.sender.close()
-            process.sender = None
-        process.reports.raise_failures()
+        self._process().close()
 
     def mint_id(self) -> str:
         """Store it with your own row, so that a retry publishes the same post."""
@@ -98,7 +121,7 @@ class Publisher:
         """Publishes an event as it is, such as that of a failed delivery."""
         value, process = _checked_value(event), self._process()
         with process.turn:
-            sender = process.sender = process.sender or self._new_sender()
+            sender = process.sender or process.connect(self._new_sender())
         delivery = Delivery(event, process.reports)
         report = partial(process.reports.report, delivery)
         sender.send(f"{self._namespace}.{event.topic}", event.record_key.encode(), value, report)
@@ -203,7 +226,11 @@ class Publisher:
         return self._send(events.UserActive, at, user=user)
 
     def _send(self, kind: type[E], at: At, **fields: Any) -> Delivery[E]:
-        return self.send(kind(v=1, at=at or self._next_time(), **fields))
+        event = kind(v=1, at=at or self._next_time(), **fields)
+        for name in _POST_FIELDS & fields.keys():
+            if (post_id := getattr(event, name)) and is_serial(int(post_id)):
+                raise InvalidValue(f"{name}: {post_id} is no Feedloom id. Use `mint_id`, and pass your own id as `key`")
+        return self.send(event)
 
     def _next_time(self) -> datetime:
         """Always later than the last, so that the order of calls is the order of events."""

@@ -30,7 +30,7 @@ ROWS = """
 INSERT INTO users VALUES (1, 'Ann', now(), NULL), (2, 'Bob "B", Jr', NULL, NULL), (3, 'Gone', now(), now());
 INSERT INTO follows VALUES (1, 2), (1, 3), (3, 2);
 INSERT INTO posts (user_id, content, in_reply_to_id, tags, created_at, deleted_at) VALUES
-    (2, 'NULL', 2, NULL, '2024-02-02', NULL), (2, E'two\\nlines, "quoted"', NULL, '{owls,"a b"}', '2024-02-01', NULL),
+    (2, 'NULL', 2, NULL, '2024-02-02', NULL), (2, E' two\\nlines, "quoted"', NULL, '{owls,"a b"}', '2024-02-01', NULL),
     (2, 'deleted', NULL, NULL, '2024-02-03', now()), (3, 'by a deleted user', NULL, NULL, '2024-02-04', NULL);
 INSERT INTO likes VALUES (1, 2), (3, 2), (1, 3);
 """
@@ -70,7 +70,7 @@ async def test_adopting(api, database, tmp_path):
     assert [(post["key"], post["text"], post["counts"]["likes"]) for post in home] == [
         ("5", "Now in both", 1),
         ("1", "NULL", 0),
-        ("2", 'two\nlines, "quoted"', 1),
+        ("2", ' two\nlines, "quoted"', 1),
     ]
     assert (home[1]["reply_to"], home[2]["created_at"]) == (home[2]["id"], "2024-01-31T18:30:00Z")
     assert (home[2]["tags"], home[2]["author"]["name"]) == (["owls", "a b"], 'Bob "B", Jr')

@@ -65,17 +65,15 @@ async def test_another_partitioner_gives_the_same_timelines_and_counts(api, java
 
 
 async def test_only_committed_transactions_count_live_or_replayed(api, java):
-    async def home_after_replay():
-        await command(api.site.settings, "replay", "--topic", "posts")
-        return await api.home(author)
-
     author = unique("ann")
     java("open", "transactional.id", unique("test"))
     for step in (["begin"], ["post", author, "null"], ["abort"], ["begin"]):
         java(*step)
     post, _ = java("post", author, "null")
-    assert await home_after_replay() == []
+    assert "behind an open transaction" in (await command(api.site.settings, "replay", status=1)).stderr
+    assert await api.home(author) == []
     assert (await api.json("/v1/status"))["lag"] > 0
     java("commit")
     await api.settle()
-    assert await api.home(author) == await home_after_replay() == [post]
+    await command(api.site.settings, "replay")
+    assert await api.home(author) == [post]

@@ -19,12 +19,15 @@ from tests.support.events import unique
 from tests.support.sites import fresh_namespace, working_site
 
 FORKS = """
-import os, sys
+import multiprocessing, os, sys
 from feedloom import Publisher
 
 kafka, namespace, author, source = sys.argv[1:]
 publisher = Publisher(kafka, namespace=namespace, **{"node": 600} if source == "node" else {"api": source})
 publisher.post_created(author).wait()
+child = multiprocessing.get_context("fork").Process(target=publisher.post_created, args=[author])
+child.start()
+child.join()
 for _ in range(40):
     if not os.fork():
         ids = [publisher.mint_id() for _ in range(500)]
@@ -102,9 +105,9 @@ async def test_every_event_has_a_method_and_is_reported(api):
     [
         {"author": None}, {"author": "a/b"}, {"text": "x" * 10_001}, {"text": "\ud800"}, {"visibility": "all"},
         {"tags": "owls"}, {"extra": {"a": object()}}, {"id": 2**62 * 2 - 1}, {"reply_to": "key:a"},
-        {"at": datetime.fromisoformat("2024-01-01")},
+        {"at": datetime.fromisoformat("2024-01-01")}, {"quote_of": 17},
     ],
-    ids=range(10),
+    ids=range(11),
 )  # fmt: skip
 def test_a_bad_event_is_refused_by_field_and_not_sent(closed_port, fields):
     with Publisher(closed_port, node=600) as publisher, pytest.raises(InvalidInput, match=f"^{next(iter(fields))}: "):
@@ -142,7 +145,7 @@ async def test_forty_forks_never_mint_the_same_id(api, tmp_path, source):
         )
     assert len(set(output.split())) == 40 * 500
     await api.settle()
-    assert len(await api.home(author)) == 41
+    assert len(await api.home(author)) == 42
 
 
 def test_a_clock_that_steps_back_repeats_no_id_even_after_a_restart(closed_port, monkeypatch):
@@ -152,6 +155,11 @@ def test_a_clock_that_steps_back_repeats_no_id_even_after_a_restart(closed_port,
         publisher = Publisher(closed_port, node=600)
         ids += [int(publisher.mint_id()) for _ in range(5_000)]
     assert ids == sorted(set(ids))
+
+
+def test_a_failure_at_exit_is_logged(closed_port):
+    script = f"import feedloom; feedloom.Publisher({closed_port!r}, timeout_seconds=0.1).user_deleted('ann')"
+    assert "events may be lost" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
 
 
 def test_minting_needs_a_source(closed_port):

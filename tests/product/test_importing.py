@@ -114,6 +114,15 @@ async def test_an_export_has_nothing_that_was_deleted(own_api, ann, bob):
     assert [json.loads(line)["type"] for line in exported.splitlines() if bob in line] == ["user.deleted"]
 
 
+async def test_a_deleted_posts_key_stays_taken_after_a_move(embedded_settings, tmp_path):
+    async with working_site(embedded_settings, None) as api:
+        await api.do("DELETE", path("ann", "posts", await api.create("ann", key="17")))
+    moved = Settings(data_dir=str(tmp_path / "moved"))
+    await command(moved, "import", "events", "-", stdin=(await command(embedded_settings, "export")).stdout.encode())
+    async with working_site(moved, None) as api:
+        assert (await api.post(path("ann", "posts"), json={"key": "17"})).status_code == 409
+
+
 async def test_a_site_moves_between_the_modes_and_back(servers, tmp_path):
     """Half of the history moves. The other half, and then all of it again, must fit onto that."""
     history = history_of(600)

@@ -76,6 +76,7 @@ DAMAGE = {
     "lease": (lambda s: s.lose(tables.ACTIVE_FOLLOWERS, s.author), "the lease on"),
     "outbox row": (lambda s: s.lose(tables.OUTBOX, s.author, s.post), "outbox lacks it"),
     "replies row": (lambda s: s.lose(tables.REPLIES, s.post), "parent's replies lack it"),
+    "own repost": (lambda s: s.lose(tables.OWN_REPOSTS, f"{s.blocker}/{s.post}"), "author's reposts lack it"),
     "key": (lambda s: s.lose(tables.NAMES, key_name(s.key)), "key does not lead"),
     "copy of a block": (lambda s: s.lose(tables.RELATIONS, s.reader, f"r/{s.blocker}"), "which the pull query lacks"),
     "count row": (lambda s: s.lose(tables.COUNTS, f"u/{s.author}"), "followers is 1 too low"),
@@ -108,6 +109,15 @@ async def test_damage_is_found_and_mended(own_api, scene, monkeypatch, plant, pr
     await audit.mend(findings)
     assert await audit.differences(subjects) == []
     assert await served(own_api, scene) == before
+
+
+async def test_a_lost_post_is_found_and_left_to_a_replay(own_embedded_api, ann):
+    api, post = own_embedded_api, await own_embedded_api.create(ann)
+    await api.settle()
+    await lose(api.site.data.store, tables.POSTS, int(post))
+    assert "but lost" in (await command(api.site.settings, "verify", "--user", ann, "--repair", status=1)).stdout
+    await command(api.site.settings, "replay", "--topic", "posts")
+    assert await api.home(ann) == [post]
 
 
 async def test_a_stale_cache_is_found_and_mended(own_cluster_api, redis_url, ann):

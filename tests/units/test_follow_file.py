@@ -35,7 +35,7 @@ def pairs(follows):
     [
         "1 2\n3 4",
         "# a comment\r\n1\t2\r\n\r\n3\t4\r\n",
-        "  1   2  0.5\n3 4 7\n",
+        "  1   2\n3 4\n(2 rows)\n",
         "1 2\r3 4\r",
         "1,2\n3,4\n",
         "follower followee\n1 2\n3 4\n",
@@ -60,6 +60,16 @@ def test_each_form_gives_the_same_follows(content):
 def test_a_title_is_skipped_and_named(title):
     follows, reports = read(f"{title}\n\nuser;target\n1;2\n")
     assert (pairs(follows), reports) == ([("1", "2")], ["Taking what is above the header, up to line 1, for a title"])
+
+
+def test_further_columns_of_an_edge_list_are_ignored_and_said_to_be():
+    follows, [report] = read("1 2 0.5\n3 4 7\n")
+    assert (pairs(follows), "Further columns are ignored" in report) == ([("1", "2"), ("3", "4")], True)
+
+
+def test_a_date_that_defies_the_given_order_is_refused():
+    follows, [report] = read("user,target,at\na,b,13/02/2024\n", times=TimeReader(UTC, DateOrder.MONTH_FIRST))
+    assert (follows, "does not fit --date-order mdy" in report) == ([], True)
 
 
 def test_a_short_row_does_not_change_the_separator():
@@ -103,6 +113,8 @@ def test_each_spelling_gives_the_same_time(cell, times):
         (b"a,b,2024-02-01 09:30", "--timezone"),
         (b"a,b,01/02/2024 09:30Z", "--date-order"),
         (b"a,b,March 2024", "lacks"),
+        (b"a,b,24-02-01 09:30Z", "year first or last"),
+        (b"a,b,1:" + b"1" * 43, "not a time"),
         (b"a,b,45323.4", "not a Unix time"),
         (b"a,b,2024-02-01 09:30 XYZ", "not a time"),
         (b"a,b", "2 cells where 3"),

@@ -15,6 +15,7 @@ from feedloom.schemas.events import decode_event
 from feedloom.schemas.ids import created_micros, snowflake
 from feedloom.schemas.times import system_clock, to_micros
 from feedloom.site import open_site
+from feedloom.storage.relations import Relation
 from feedloom.storage.sqlite_file import scratch_database
 from feedloom.streams.imports.cells import TimeReader
 from feedloom.streams.imports.kinds import Kind, fill_spool
@@ -22,7 +23,7 @@ from feedloom.streams.imports.options import Escapes, FileOptions, IdOptions
 from feedloom.streams.imports.spool import Spool
 from feedloom.streams.imports.table import Table
 from feedloom.streams.imports.tally import Tally
-from tests.support.events import created
+from tests.support.events import created, edited
 
 AT = "2024-02-01T09:30:00Z"
 MILLISECONDS = to_micros(datetime.fromisoformat(AT)) // 1000
@@ -146,8 +147,9 @@ async def test_text_is_kept(read, cell, options, text):
         ("created_at,text", f"{AT},{'x' * 10_001}", "text: .*10000"),
         ("created_at,text", f'{AT},"hi" she said', "--escapes backslash"),
         ("created_at,text,status", f"{AT},cut sho", "3 cells where 4"),
+        ("created_at,text,edited_at", f'{AT},"a\\\nb",\\N', "--escapes backslash"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 async def test_a_doubtful_row_is_reported_and_not_loaded(read, columns, cells, cause):
     events, [report] = await read(f"author,{columns}\nann,{cells}\n")
@@ -163,8 +165,11 @@ async def test_a_doubtful_row_is_reported_and_not_loaded(read, columns, cells, c
         (f'{{"author": "ann", "at": "{AT}"}}\n', {"columns": "deleted=gone"}, "no column 'gone'"),
         (f"author,created_at\nann,{AT}\n", {"columns": "writer=author"}, "'writer' is not one of the fields"),
         (f'author,created_at,text\nann,{AT},"open\n' + "ann,x,y\n" * 140_000, {}, "line 2: .* quote left open"),
+        (f"author,created_at,deleted_on\nann,{AT},\n", {}, "'deleted_on' may say .* `deleted=` to ignore"),
+        (f'{{"author": "ann", "at": "{AT}", "isPrivate": true}}\n', {}, "'isPrivate' may say"),
+        ("author,created_at,status\n" + f"ann,{AT},1\n" * 3, {}, "would delete 3 of 3 .* status.1=live"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 async def test_a_doubtful_file_is_refused(read, content, options, cause):
     with pytest.raises(InvalidInput, match=cause):
@@ -175,6 +180,47 @@ async def test_a_backslash_between_tabs_needs_settling(read):
     content = f"author\tcreated_at\ttext\nann\t{AT}\ta\\nb\n"
     assert "--escapes none" in (await read(content))[1][0]
     assert [(await read(content, escapes=each))[0][0].text for each in Escapes] == ["a\nb", "a\\nb"]
+
+
+async def test_a_stray_quote_between_tabs_swallows_no_row_unseen(read):
+    content = f'author\tcreated_at\ttext\nann\t{AT}\t"To be\nbob\t{AT}\t27"\n'
+    posts, [report] = await read(content)
+    assert (posts, "--escapes backslash" in report) == ([], True)
+    assert [post.text for post in (await read(content, escapes=Escapes.BACKSLASH))[0]] == ['"To be', '27"']
+
+
+async def test_a_changed_row_beats_its_earlier_import_and_no_live_edit(read, data):
+    async def load(text, visibility, hidden):
+        content = f"id,author,created_at,text,visibility,hidden\n1,ann,{AT},{text},{visibility},{hidden}\n"
+        events, _ = await read(content, ids=KEYS)
+        await data.posts.apply(events)
+        return (await data.posts.load([events[0].post_id]))[events[0].post_id]
+
+    for row in [("z", "public", True), ("a", "private", False), ("m", "followers", True), ("a", "public", False)]:
+        post = await load(*row)
+        assert (post.text, post.visibility, post.hidden) == row
+    await data.posts.apply([edited("ann", post.id, text="live")])
+    assert (await load("later", "public", False)).text == "live"
+
+
+async def test_changed_users_and_follows_beat_their_earlier_import(read, data):
+    for name, flag in [("Zed", True), ("Ann", False), ("Bea", True)]:
+        await data.users.apply((await read(f"id,name,suspended\na,{name},{flag}\n", Kind.USERS))[0])
+        [follow], _ = await read(f"user,target,close_friend\na,b,{flag}\n", Kind.FOLLOWS)
+        await data.relations.apply([Relation.of(follow)])
+        user, ties = await data.users.get("a"), await data.relations.ties("a")
+        assert (user.name, user.suspended, ties.follows["b"].close_friend) == (name, flag, flag)
+
+
+async def test_a_reply_with_no_id_is_known_again_once_deleted(read):
+    content = f"author,created_at,reply_to,deleted\nann,{AT},{ID},"
+    assert (await read(content + "f\n"))[0][0].id == (await read(content + "t\n"))[0][0].id
+
+
+async def test_another_tables_ids_do_not_overwrite_posts(read, data):
+    await data.posts.apply([created("ann", key="1")])
+    posts, [report] = await read(f"id,author,created_at\n1,ann,{AT}\n", ids=KEYS)
+    assert (posts, "already names a post of" in report) == ([], True)
 
 
 async def test_other_events_are_not_taken_for_rows(read):
@@ -213,7 +259,7 @@ async def test_a_rerun_finds_its_posts_and_steps_around_others(read, data):
 
 
 async def test_a_key_leads_to_the_post_that_has_it(read, data):
-    await data.posts.apply([live := created("ann", key="1"), created("bob", key="2")])
+    await data.posts.apply([live := created("ann", ID, key="1"), created("bob", ID + 1, key="2")])
     posts, reports = await read(f"id,author,created_at,reply_to\n1,ann,{AT},\n2,ann,{AT},\n3,ann,{AT},1\n", ids=KEYS)
     assert (posts[0].id, posts[1].reply_to, reports) == (live.id, live.id, ["line 3: key: it belongs to another post"])
 
@@ -245,7 +291,7 @@ async def test_a_map_links_later_files_and_runs_no_formula(read, tmp_path):
 
 
 async def test_a_deleted_row_puts_no_text_in_the_log(read):
-    events, _ = await read(f"id,author,text,deleted_at\n{ID},ann,secret,2024-02-02 10:00\n")
+    events, _ = await read(f"id,author,text,deleted_at\n{ID},ann,secret,2/16/2024 10:00\n")
     assert [(event.type, getattr(event, "text", "")) for event in events] == [
         ("post.deleted", ""),
         ("post.created", ""),
@@ -254,7 +300,7 @@ async def test_a_deleted_row_puts_no_text_in_the_log(read):
 
 async def test_users_blocks_and_mutes(read):
     content = "ID,Display Name,interests,locked,suspended_at,deleted_at\n"
-    content += "a,Ann,{owls},t,,\nb,,,,1706779800,\nc,Cy,,,,1706779800"
+    content += "a,Ann,{owls},t,,\nb,,,,1706779800,\nc,Cy,,,,1706779800\n"
     (ann, suspension, bob, deletion), _ = await read(content, Kind.USERS)
     assert (ann.name, ann.interests, ann.locked, bob.name) == ("Ann", ["owls"], True, UNSET)
     assert [(each.type, each.user) for each in (suspension, deletion)] == [

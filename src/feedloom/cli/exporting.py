@@ -33,7 +33,7 @@ async def _export(settings: Settings, output: BinaryIO, wait: bool) -> None:
                 async with site.consuming_if_embedded():
                     await catch_up(site, bars)
             started, bar = time.monotonic(), bars.add_task("Exporting", total=None)
-            async for events in async_chunks(export_events(site.data.store), _EVENTS_PER_WRITE):
+            async for events in async_chunks(export_events(site.data), _EVENTS_PER_WRITE):
                 output.write(inert_json(b"".join(encode_event(event) + b"\n" for event in events)))
                 count += len(events)
                 bars.update(bar, description=f"Exported {count:,} events")

@@ -71,5 +71,7 @@ async def _say_when_stalled(advanced: asyncio.Event) -> None:
             async with asyncio.timeout(_STALL_SECONDS):
                 await advanced.wait()
         except TimeoutError:
-            notes.print(f"Still waiting after {_STALL_SECONDS} s. Is `feedloom worker` running?")
+            notes.print(
+                f"Still waiting after {_STALL_SECONDS} s. Is `feedloom worker` running, and no transaction left open?"
+            )
             await advanced.wait()

@@ -11,7 +11,7 @@ from feedloom.cli.loading import progress_bars
 from feedloom.cli.running import notes, out, run_job, settings_from_env
 from feedloom.consumers.replay import Replay, Replayed
 from feedloom.consumers.replay_plan import REPLAYED_TOPICS, Bookmark, ReplayRange, plan_replay
-from feedloom.schemas.errors import InvalidInput, SetupError
+from feedloom.schemas.errors import InvalidInput, SetupError, Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Topic
 from feedloom.site import Site, open_site
@@ -38,6 +38,8 @@ def replay(
         [_topic(name, settings) for name in topic] if topic else REPLAYED_TOPICS,
         restored,
     )
+    if clear_expired and (topic or until or not since):
+        raise InvalidInput("--clear-expired needs --since, the time before the export, and neither --until nor --topic")
     try:
         run_job(_run(settings, wanted, rate, restart, clear_expired))
     except KeyboardInterrupt:
@@ -59,6 +61,10 @@ async def _run(settings: Settings, wanted: ReplayRange, rate: float | None, rest
                 f"the log no longer reaches back far enough: up to {topics} have expired, and were not replayed. "
                 "Pass a later --since, or bring older data from `feedloom export`"
             )
+        if done.held_up:
+            raise Unavailable(
+                f"up to {done.held_up:,} events are behind an open transaction. Run the same command once it has ended"
+            )
         if clear_expired:
             await site.data.progress.clear_losses()
 
@@ -73,7 +79,7 @@ async def _replay(site: Site, wanted: ReplayRange, rate: float | None, restart: 
     with progress_bars() as bars:
         bar = bars.add_task("Replaying", total=sum(end - start for start, end in plan.extents.values()))
         await (replaying.catch_up_restored if wanted.restored else replaying.repair)(partial(bars.advance, bar))
-    if not wanted.restored:
+    if not wanted.restored and not replaying.done.held_up:
         await bookmark.close()
     return replaying.done
 

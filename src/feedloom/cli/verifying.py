@@ -11,7 +11,8 @@ from feedloom.cli.loading import catch_up, progress_bars
 from feedloom.cli.running import inert, out, run_job, settings_from_env
 from feedloom.consumers.audit.audit import Audit
 from feedloom.consumers.audit.finding import Finding, Subject
-from feedloom.schemas.ids import parse_post_id, parse_user_id
+from feedloom.schemas.errors import NotFound
+from feedloom.schemas.ids import PostName, parse_post_name, parse_user_id
 from feedloom.schemas.settings import Settings
 from feedloom.site import open_site
 
@@ -23,18 +24,25 @@ def verify(
     sample: Annotated[int, typer.Option(min=1, max=200_000, help="How many users, and posts, at random.")] = 100,
     depth: Annotated[int, typer.Option(min=1, max=10_000, help="Entries of each home.")] = 300,
     user: Annotated[list[str] | None, typer.Option(help="This user instead of a sample. Repeatable.")] = None,
-    post: Annotated[list[str] | None, typer.Option(help="This post instead of a sample. Repeatable.")] = None,
+    post: Annotated[
+        list[str] | None, typer.Option(help="This post id, or key:K, instead of a sample. Repeatable.")
+    ] = None,
     repair: Annotated[bool, typer.Option("--repair", help="Mend what differs.")] = False,
 ) -> None:
     """Compare served timelines and counts with a recomputation. Exits 1 if a difference remains."""
     users = [parse_user_id(each, "--user") for each in user or ()]
-    posts = [parse_post_id(each, "--post") for each in post or ()]
+    posts = [parse_post_name(each, "--post") for each in post or ()]
     if run_job(_verify(settings_from_env(), users, posts, sample, depth, repair)):
         raise typer.Exit(1)
 
 
-async def _verify(settings: Settings, users: list[str], posts: list[int], sample: int, depth: int, repair: bool) -> int:
+async def _verify(
+    settings: Settings, users: list[str], names: list[PostName], sample: int, depth: int, repair: bool
+) -> int:
     async with open_site(settings, create=False) as site, site.consuming_if_embedded():
+        posts = [post_id for post_id in await site.data.names.resolve(names) if post_id]
+        if len(posts) < len(names):
+            raise NotFound("--post: no post has this key")
         with progress_bars() as bars:
             audit = Audit(site.data, depth, partial(catch_up, site, bars))
             await catch_up(site, bars)
