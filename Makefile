@@ -19,7 +19,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 schemas: $(READY)
 	$(BIN)/python -c 'from feedloom.schemas.json_schemas import schema_files; from pathlib import Path; \

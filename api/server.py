@@ -9,7 +9,6 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from feedloom.api.app import build_app
 from feedloom.api.services import Services
 from feedloom.schemas.errors import SetupError
 
@@ -43,6 +42,8 @@ class _Server(uvicorn.Server):
 
 async def serve_until(stop: asyncio.Event, services: Services, listener: socket.socket) -> None:
     """Finishes the requests under way before it returns."""
+    from feedloom.api.app import build_app  # Litestar is a third of a command's start, and most commands do not serve
+
     server = _Server(
         uvicorn.Config(
             build_app(services),

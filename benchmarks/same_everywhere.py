@@ -75,6 +75,14 @@ async def fingerprint(store):
     return digest.digest()
 
 
+async def rerun(site, follows):
+    before = await fingerprint(site.data.store)
+    await step(site.settings, "import", "follows", follows)
+    unchanged = await fingerprint(site.data.store) == before
+    print(f"the rerun changed {'nothing' if unchanged else 'THE STORE'}", flush=True)
+    return unchanged
+
+
 async def replay_beside_live_posts(site):
     await seconds_to_apply(site, [FollowAdded(v=1, at=now(), user="live-reader", target="live-author")])
     await seconds_to_apply(site, [UserActive(v=1, at=now(), user="live-reader")])
@@ -137,21 +145,18 @@ async def measure(site, folder, options):
     settings, readers = site.settings, write_tables(options.follows, folder, options)
     with worker(settings):
         await step(settings, "import", "follows", options.follows)
-        before = await fingerprint(site.data.store)
-        await step(settings, "import", "follows", options.follows)
-        results = [await fingerprint(site.data.store) == before]
-        print(f"the rerun changed {'nothing' if results[0] else 'THE STORE'}", flush=True)
         if not options.posts:
-            return results
+            return [await rerun(site, options.follows)]
         for kind in ("posts", "likes"):
             await step(settings, "import", kind, folder / f"{kind}.csv", "--id-map", folder / "map.csv")
         original = await served(site, readers)
         print(f"the sampled homes have {sum(len(posts) for posts, _ in original.values()):,} entries")
         await step(settings, "verify", "--sample", options.readers)
         await replay_beside_live_posts(site)
-        results.append(await compare("replayed", site, original))
+        results = [await compare("replayed", site, original)]
         results.append(await move_to_embedded(settings, folder, original))
-    return [*results, await rebuild(settings, original)]
+        results.append(await rebuild(settings, original))
+        return [*results, await rerun(site, options.follows)]
 
 
 async def main():

@@ -14,6 +14,18 @@ KEPT_STACK = os.environ.get("FEEDLOOM_TEST_STACK_DIR")
 for variable in [name for name in os.environ if name.startswith("FEEDLOOM_")]:
     del os.environ[variable]  # tests must never reach the site that the shell points at
 
+# These JVMs live for minutes, and their optimizing compiler would take much of two cores from the tests.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests of the servers take turns in one process, since some kill them. The rest run beside those."""
+    for item in items:
+        variants = item.callspec.id.split("-") if hasattr(item, "callspec") else []
+        if "stack" in item.fixturenames or {"cluster", "redis"} & set(variants):
+            item.add_marker(pytest.mark.xdist_group("servers"))
+
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):

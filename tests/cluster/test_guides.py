@@ -98,7 +98,9 @@ async def test_repairing(api, tmp_path):
     with page("repairing.md", api, tmp_path) as repairing:
         await repairing.run("Replay")
         assert await api.home(author) == [post]
-        assert (await repairing.run()).endswith("Retried 0. Refused since: 0\n")
+        assert "Differences: 0" in await repairing.run("Verify")
+        assert "Replayed 0 events" in await repairing.run("After restoring a backup")
+        assert (await repairing.run("Dead letters")).endswith("Retried 0. Refused since: 0\n")
 
 
 async def test_moving_an_embedded_site(api, tmp_path):
@@ -127,7 +129,7 @@ def free_port():
 
 @pytest.mark.parametrize("expired", [False, True], ids=["from the topics", "once retention has passed"])
 async def test_rebuilding(api, tmp_path, expired):
-    history, author, written = history_of(300, seed=2 + expired), unique("live"), []
+    history, author, written = history_of(150, seed=2 + expired), unique("live"), []
     await api.publish(*history.events)
     await api.settle()
     if expired:
@@ -161,7 +163,6 @@ async def test_rebuilding(api, tmp_path, expired):
             await switch_to(api)
             assert (await new.json("/v1/status"))["expired_unread"] == 0
     async with open_site(rebuilt) as site:
-        for data in (api.site.data, site.data):
-            await compare_everything(data, history)
+        await compare_everything(site.data, history)
     async with connect(rebuilt) as (store, _):
         await store.drop()

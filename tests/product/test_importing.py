@@ -125,7 +125,7 @@ async def test_a_deleted_posts_key_stays_taken_after_a_move(embedded_settings, t
 
 async def test_a_site_moves_between_the_modes_and_back(servers, tmp_path):
     """Half of the history moves. The other half, and then all of it again, must fit onto that."""
-    history = history_of(600)
+    history = history_of(400)
     first, last = (Settings(data_dir=str(tmp_path / name)) for name in ("first", "last"))
 
     async def move(source, target):

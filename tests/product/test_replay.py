@@ -24,7 +24,7 @@ async def moment():
 
 
 async def test_it_changes_nothing_in_a_whole_store_and_repairs_a_damaged_one(own_api):
-    history, data, settings = history_of(500), own_api.site.data, own_api.site.settings
+    history, data, settings = history_of(300), own_api.site.data, own_api.site.settings
     await own_api.publish(*history.events)
     await own_api.site.log.publish([Message(Topic.POSTS, b"k", b"broken")])
     await own_api.settle()

@@ -183,11 +183,8 @@ async def test_an_idempotency_key_is_held_for_a_day_and_a_post_key_for_ever(data
 
 
 async def test_only_the_winner_of_a_race_for_an_id_is_counted(data, monkeypatch):
-    async def see_nothing_yet(_):
-        return {}
-
     post, lost_parent, won_parent = (new_post_id() for _ in range(3))
-    monkeypatch.setattr(data.posts, "load_uncached", see_nothing_yet)
+    monkeypatch.setattr("feedloom.storage.posts._refuse_taken_ids", lambda *_: {})  # neither saw the other
     for author, parent in (("bob", lost_parent), ("ann", won_parent)):
         await PostHandler(data, 100).handle([created(author, post, reply_to=parent)])
     counts = await data.post_counts.counts([lost_parent, won_parent])
