@@ -47,7 +47,7 @@ def pairs(follows):
         "user,target\n1,2\nUser,Target\n3,4\n",
         '{"user": 1, "target": "2"}\n\n{"followee_id": 4, "Follower": 3, "created_at": null}',
         "user,target,deleted_at\n1,2,\n5,6,2024-01-31 09:00\n3,4,0000-00-00 00:00:00\n",
-        gzip.compress(b"1 2\n3 4\n"),
+        gzip.compress(b"1 2\n3 4\n", mtime=0),
     ],
 )
 def test_each_form_gives_the_same_follows(content):
