@@ -57,7 +57,7 @@ class Replay:
     async def catch_up_restored(self, on_passed: Callable[[int], object]) -> None:
         """The plan's place is the workers' own `progress`."""
         data = self._data
-        await data.generations.renew_era(2 * self._settings.active_seconds)
+        await data.generations.renew_era(self._settings.lease_seconds)
         await data.generations.renew_epoch()
         await close_gaps(data.progress, self._log)
         passed_over = (Topic.ACTIVITY, Topic.WORK)

@@ -8,14 +8,11 @@ from typing import NamedTuple
 
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.tables import META
-from feedloom.schemas.topics import Partition, Topic
+from feedloom.schemas.topics import FACT_TOPICS, Partition, Topic
 from feedloom.storage.progress import Progress
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.store import Write
 from feedloom.streams.log import Extent, Log
-
-REPLAYED_TOPICS = (Topic.USERS, Topic.RELATIONS, Topic.POSTS, Topic.REACTIONS)
-"""Deletions, suspensions and blocks come before the posts that they hide."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +21,11 @@ class ReplayRange:
 
     since_micros: int | None = None
     until_micros: int | None = None
-    topics: Collection[Topic] = REPLAYED_TOPICS
+    topics: Collection[Topic] = FACT_TOPICS
     restored: bool = False
 
     def __post_init__(self) -> None:
-        if self.restored and (self.until_micros is not None or set(self.topics) != set(REPLAYED_TOPICS)):
+        if self.restored and (self.until_micros is not None or set(self.topics) != set(FACT_TOPICS)):
             raise InvalidInput("--restored catches up on everything, so it takes neither --until nor --topic")
         if self.since_micros is not None and self.until_micros is not None and self.since_micros >= self.until_micros:
             raise InvalidInput("--since must be before --until")
@@ -90,7 +87,7 @@ async def plan_replay(wanted: ReplayRange, place: Progress, log: Log, data: Repo
 
     extents: dict[Partition, Extent] = {}
     expired: Counter[Topic] = Counter()
-    for topic in REPLAYED_TOPICS:
+    for topic in FACT_TOPICS:
         for partition in sorted(each for each in kept if each[0] is topic and topic in wanted.topics):
             expired[topic] += max(0, kept[partition].start - starts[partition])
             start = max(starts[partition], kept[partition].start, reached.get(partition, 0))

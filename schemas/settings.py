@@ -93,6 +93,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         return bool(self.kafka)
 
     @property
+    def lease_seconds(self) -> int:
+        return 2 * self.active_seconds
+
+    @property
     def keyspace_name(self) -> str:
         return self.keyspace or self.namespace
 

@@ -15,6 +15,8 @@ class Topic(StrEnum):
 
 
 CONSUMED_TOPICS: tuple[Topic, ...] = tuple(topic for topic in Topic if topic is not Topic.DEAD_LETTERS)
+FACT_TOPICS = (Topic.USERS, Topic.RELATIONS, Topic.POSTS, Topic.REACTIONS)
+"""In the order for loading: deletions, suspensions and blocks come before the posts that they hide."""
 
 Partition = tuple[Topic, int]
 Offsets = dict[Partition, int]

@@ -69,7 +69,7 @@ class Site:
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
 
     async def _prepare_to_consume(self) -> None:
-        await until_available(lambda: self.data.generations.adopt_lease(2 * self.settings.active_seconds))
+        await until_available(lambda: self.data.generations.adopt_lease(self.settings.lease_seconds))
         await until_available(lambda: refuse_restored_store(self.data.progress, self.log))
         await until_available(lambda: close_gaps(self.data.progress, self.log))
 

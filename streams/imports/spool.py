@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import Event
 from feedloom.schemas.times import system_clock
-from feedloom.schemas.topics import Topic
+from feedloom.schemas.topics import FACT_TOPICS, Topic
 from feedloom.storage.sqlite_file import Connection
 from feedloom.streams.admission import admit
 from feedloom.streams.imports.tally import Tally
@@ -14,8 +14,7 @@ from feedloom.streams.log import Message, message_for
 
 ROWS_AT_ONCE = 500
 
-# Deletions, suspensions and blocks come before the posts that they hide.
-_TOPICS = (Topic.USERS, Topic.RELATIONS, Topic.POSTS, Topic.REACTIONS, Topic.ACTIVITY)
+_TOPICS = (*FACT_TOPICS, Topic.ACTIVITY)
 
 
 class Spool:

@@ -9,8 +9,6 @@ import sys
 
 import msgspec
 import pytest
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.tables import POSTS
@@ -23,6 +21,7 @@ from tests.support.events import unique
 from tests.support.guides import guide
 from tests.support.history import history_of
 from tests.support.postgres import postgres
+from tests.support.retention import expire
 from tests.support.sites import Api, fresh_namespace, path, working_site
 from tests.support.waiting import eventually
 
@@ -112,15 +111,6 @@ async def test_moving_an_embedded_site(api, tmp_path):
     assert await api.home(author) == [post]
 
 
-async def expire_everything(site):
-    admin = AdminClient({"bootstrap.servers": site.settings.kafka})
-    partitions = [
-        TopicPartition(site.settings.topic_name(topic), number, -1) for topic, number in await site.log.extents()
-    ]
-    for deleted in admin.delete_records(partitions).values():
-        deleted.result(30)
-
-
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -133,7 +123,7 @@ async def test_rebuilding(api, tmp_path, expired):
     await api.publish(*history.events)
     await api.settle()
     if expired:
-        await expire_everything(api.site)
+        expire(api.site.settings, await api.site.log.extents())
     (tmp_path / "readers.txt").write_text("\n".join(history.users))
     port, rebuilt = free_port(), msgspec.structs.replace(api.site.settings, keyspace=unique("next"))
     writers, turn = [api], asyncio.Lock()

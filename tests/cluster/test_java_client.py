@@ -11,15 +11,12 @@ from feedloom.schemas.topics import Topic
 from tests.support.commands import command
 from tests.support.events import created, unique
 from tests.support.missing import go_without
-from tests.support.sites import fresh_namespace, working_site
+from tests.support.sites import new_site
 
 
 @pytest.fixture(scope="module")
 async def api(servers, tmp_path_factory):
-    async with (
-        fresh_namespace(servers) as settings,
-        working_site(settings, tmp_path_factory.mktemp("w") / "log") as api,
-    ):
+    async with new_site(tmp_path_factory, servers) as api:
         yield api
 
 

@@ -2,7 +2,7 @@
 
 import msgspec
 import pytest
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, ConfigResource
 
 from feedloom.schemas.errors import SetupError
@@ -12,6 +12,7 @@ from feedloom.site import connect, migrate, open_site
 from feedloom.streams.backlog import close_gaps
 from tests.support.commands import running
 from tests.support.events import created, unique
+from tests.support.retention import expire
 from tests.support.sites import SiteApi, fresh_namespace
 from tests.support.waiting import eventually
 
@@ -20,12 +21,6 @@ from tests.support.waiting import eventually
 async def api(servers):
     async with fresh_namespace(servers, partitions=1) as settings, open_site(settings) as site, SiteApi(site) as api:
         yield api
-
-
-def expire_posts(settings):
-    admin = AdminClient({"bootstrap.servers": settings.kafka})
-    [deleted] = admin.delete_records([TopicPartition(settings.topic_name(Topic.POSTS), 0, -1)]).values()
-    deleted.result(30)
 
 
 async def test_only_events_that_expired_unread_are_reported_and_for_good(api, tmp_path):
@@ -39,11 +34,11 @@ async def test_only_events_that_expired_unread_are_reported_and_for_good(api, tm
     with running("worker", env=site.settings.to_env(), log_path=tmp_path / "first"):
         await api.settle()
     await close_gaps(site.data.progress, site.log)
-    expire_posts(site.settings)
+    expire(site.settings, [partition])
     assert (await api.json("/v1/status"))["expired_unread"] == 0
 
     await api.publish(*(created("ann") for _ in range(5)))
-    expire_posts(site.settings)
+    expire(site.settings, [partition])
     assert (await api.json("/v1/status"))["expired_unread"] == 5
     await api.publish(created("ann"))
     with running("worker", env=site.settings.to_env(), log_path=tmp_path / "second") as worker:

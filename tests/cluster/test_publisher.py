@@ -16,7 +16,7 @@ from feedloom.schemas.times import system_clock
 from feedloom.streams.publishing import post_ids
 from tests.support.commands import running
 from tests.support.events import unique
-from tests.support.sites import fresh_namespace, working_site
+from tests.support.sites import new_site
 
 FORKS = """
 import multiprocessing, os, sys
@@ -41,10 +41,7 @@ sys.exit(any(os.wait()[1] for _ in range(40)))
 
 @pytest.fixture(scope="module")
 async def api(servers, tmp_path_factory):
-    async with (
-        fresh_namespace(servers) as settings,
-        working_site(settings, tmp_path_factory.mktemp("w") / "log") as api,
-    ):
+    async with new_site(tmp_path_factory, servers) as api:
         yield api
 
 

@@ -1,8 +1,6 @@
 """Replays on a store from a backup, and on a log that has expired."""
 
 import pytest
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from feedloom.schemas.migrations import ALL_TABLES
 from feedloom.schemas.times import from_micros, system_clock
@@ -13,6 +11,7 @@ from tests.support.comparison import compare_everything
 from tests.support.damage import contents, put_back
 from tests.support.events import active, created, event
 from tests.support.history import history_of
+from tests.support.retention import expire
 from tests.support.sites import SiteApi, fresh_namespace
 
 
@@ -51,9 +50,7 @@ async def test_a_restored_backup_catches_up_before_workers_may_start(api, apply)
 async def test_an_expired_range_is_reported_and_a_later_one_is_not(api, apply):
     settings, before = api.site.settings, from_micros(system_clock()).isoformat()
     await apply(created("ann"))
-    admin = AdminClient({"bootstrap.servers": settings.kafka})
-    [deleted] = admin.delete_records([TopicPartition(settings.topic_name(Topic.POSTS), 0, -1)]).values()
-    deleted.result(30)
+    expire(settings, [(Topic.POSTS, 0)])
     await apply()
     after = from_micros(system_clock()).isoformat()
     await api.publish(post := created("bob"))

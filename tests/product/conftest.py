@@ -1,25 +1,20 @@
 import pytest
 
-from feedloom.schemas.settings import Settings
 from tests.support.events import unique
-from tests.support.sites import fresh_namespace, working_site
+from tests.support.sites import new_site
 
 THRESHOLD = 3
 
 
 @pytest.fixture(scope="session")
 async def embedded_api(tmp_path_factory):
-    settings = Settings(data_dir=str(tmp_path_factory.mktemp("site")), celebrity_threshold=THRESHOLD)
-    async with working_site(settings, None) as api:
+    async with new_site(tmp_path_factory, celebrity_threshold=THRESHOLD) as api:
         yield api
 
 
 @pytest.fixture(scope="session")
 async def cluster_api(servers, tmp_path_factory):
-    async with (
-        fresh_namespace(servers, celebrity_threshold=THRESHOLD) as settings,
-        working_site(settings, tmp_path_factory.mktemp("worker") / "log") as api,
-    ):
+    async with new_site(tmp_path_factory, servers, celebrity_threshold=THRESHOLD) as api:
         yield api
 
 
@@ -45,18 +40,13 @@ def cy():
 
 @pytest.fixture(scope="module")
 async def own_embedded_api(tmp_path_factory):
-    async with working_site(
-        Settings(data_dir=str(tmp_path_factory.mktemp("site")), celebrity_threshold=THRESHOLD), None
-    ) as api:
+    async with new_site(tmp_path_factory, celebrity_threshold=THRESHOLD) as api:
         yield api
 
 
 @pytest.fixture(scope="module")
 async def own_cluster_api(servers, tmp_path_factory):
-    async with (
-        fresh_namespace(servers, celebrity_threshold=THRESHOLD) as settings,
-        working_site(settings, tmp_path_factory.mktemp("worker") / "log") as api,
-    ):
+    async with new_site(tmp_path_factory, servers, celebrity_threshold=THRESHOLD) as api:
         yield api
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from feedloom.api.app import build_app
 from feedloom.api.services import Services
+from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Topic
 from feedloom.site import connect, migrate, open_site
 from feedloom.storage.cache import NoCache
@@ -110,3 +111,12 @@ async def working_site(settings, log_path):
     async with open_site(settings) as site, site.consuming_if_embedded(), SiteApi(site) as api:
         with running("worker", env=settings.to_env(), log_path=log_path) if settings.clustered else nullcontext():
             yield api
+
+
+@asynccontextmanager
+async def new_site(tmp_path_factory, servers=None, **changes):
+    """An empty, working site: on the servers if they are given, else embedded."""
+    folder = tmp_path_factory.mktemp("site")
+    made = fresh_namespace(servers, **changes) if servers else nullcontext(Settings(data_dir=str(folder), **changes))
+    async with made as settings, working_site(settings, folder / "worker.log") as api:
+        yield api

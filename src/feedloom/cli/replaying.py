@@ -10,10 +10,10 @@ from feedloom.cli import file_flags as flags
 from feedloom.cli.loading import progress_bars
 from feedloom.cli.running import notes, out, run_job, settings_from_env
 from feedloom.consumers.replay import Replay, Replayed
-from feedloom.consumers.replay_plan import REPLAYED_TOPICS, Bookmark, ReplayRange, plan_replay
+from feedloom.consumers.replay_plan import Bookmark, ReplayRange, plan_replay
 from feedloom.schemas.errors import InvalidInput, SetupError, Unavailable
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.topics import Topic
+from feedloom.schemas.topics import FACT_TOPICS, Topic
 from feedloom.site import Site, open_site
 from feedloom.streams.imports.cells import TimeReader
 
@@ -35,7 +35,7 @@ def replay(
     wanted = ReplayRange(
         flags.parse_micros(since, "--since", times),
         flags.parse_micros(until, "--until", times),
-        [_topic(name, settings) for name in topic] if topic else REPLAYED_TOPICS,
+        [_topic(name, settings) for name in topic] if topic else FACT_TOPICS,
         restored,
     )
     if clear_expired and (topic or until or not since):
@@ -85,7 +85,7 @@ async def _replay(site: Site, wanted: ReplayRange, rate: float | None, restart: 
 
 
 def _topic(name: str, settings: Settings) -> Topic:
-    for topic in REPLAYED_TOPICS:
+    for topic in FACT_TOPICS:
         if name in (topic, settings.topic_name(topic)):
             return topic
-    raise InvalidInput(f"--topic: expected one of {', '.join(REPLAYED_TOPICS)}, not {name!a}")
+    raise InvalidInput(f"--topic: expected one of {', '.join(FACT_TOPICS)}, not {name!a}")
