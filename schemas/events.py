@@ -23,7 +23,8 @@ from feedloom.schemas.ids import MAX_POST_ID, created_micros, parse_post_id, par
 from feedloom.schemas.times import NO_TIME, SECOND, to_micros
 from feedloom.schemas.topics import Topic
 
-_MAX_AHEAD_MICROS = 300 * SECOND
+LINK_FIELDS = ("reply_to", "quote_of", "repost_of")
+MAX_AHEAD_MICROS = 300 * SECOND
 
 
 class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True):
@@ -82,7 +83,7 @@ class PostCreated(PostEvent, kw_only=True, tag="post.created"):
         super().__post_init__()
         if self.extra:
             check_extra(self.extra)
-        for link in ("reply_to", "quote_of", "repost_of"):
+        for link in LINK_FIELDS:
             if (linked := getattr(self, link)) is not None:
                 setattr(self, link, str(parse_post_id(linked, link)))
         if self.key is not None:
@@ -249,7 +250,7 @@ def decode_step(raw: bytes) -> ErasureStep:
 
 
 def check_time(micros: int, field: str, now_micros: int) -> None:
-    if micros > now_micros + _MAX_AHEAD_MICROS:
+    if micros > now_micros + MAX_AHEAD_MICROS:
         raise InvalidValue(f"{field}: dated more than 5 minutes ahead")
     if micros < _EARLIEST_MICROS:
         raise InvalidValue(f"{field}: dated before the year 1")

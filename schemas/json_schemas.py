@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from feedloom.schemas.events import AnyEvent
+from feedloom.schemas.events import LINK_FIELDS, AnyEvent
 from feedloom.schemas.ids import MAX_POST_ID, USER_ID_CHARACTERS
 
 _USER_ID = [
@@ -24,7 +24,7 @@ _POST_ID = [
     {"type": "integer", "minimum": 1, "maximum": MAX_POST_ID},
 ]
 _IDS = dict.fromkeys(("author", "user", "target", "key"), _USER_ID) | dict.fromkeys(
-    ("id", "post", "reply_to", "quote_of", "repost_of"), _POST_ID
+    ("id", "post", *LINK_FIELDS), _POST_ID
 )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import UNSET, Struct
 
-from feedloom.schemas.events import PostCreated, PostDeleted, PostEdited, PostEvent, PostHidden
+from feedloom.schemas.events import LINK_FIELDS, PostCreated, PostDeleted, PostEdited, PostEvent, PostHidden
 from feedloom.schemas.fields import Extra, Visibility
 from feedloom.schemas.times import to_micros
 from feedloom.storage.entries import Entry
@@ -14,7 +14,6 @@ from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register,
 from feedloom.storage.store import Cell, Write
 
 EDITABLE = ("text", "visibility", "tags", "extra")
-_LINKED = ("reply_to", "quote_of", "repost_of")
 _LINKS = "links"
 
 _Fields = dict[str, Cell[str]]
@@ -56,7 +55,7 @@ def writes_of(event: PostEvent) -> Iterator[Write[int, str]]:
             body["edited_micros"] = to_micros(event.edited_at)
         # The links outlive a deletion, and prove that this author created the post. Each spelling of them has a
         # cell of its own, so that what a superseded create was counted under can still be found and undone.
-        links = {field: int(linked) for field in _LINKED if (linked := getattr(event, field))}
+        links = {field: int(linked) for field in LINK_FIELDS if (linked := getattr(event, field))}
         position = " ".join([_LINKS, *(f"{field} {linked}" for field, linked in links.items())])
         registers = {position: encode_register(links), "body": encode_register(body)}
         if event.key:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from feedloom.schemas import events
-from feedloom.schemas.events import Event
+from feedloom.schemas.events import LINK_FIELDS, Event
 from feedloom.schemas.tables import POSTS, REACTIONS, RELATIONS, REPLIES, USERS, K, Table
 from feedloom.schemas.times import NO_TIME, from_micros
 from feedloom.storage.concurrency import async_chunks
@@ -111,9 +111,7 @@ def _post_events(post_id: int, post: StoredPost | None, cells: list[Cell[str]], 
 
 def _create(post: StoredPost, stamp: int) -> Event:
     """It has the edited values already, so that a post made private is never public on its way in."""
-    fields = {
-        name: getattr(post, name) for name in (*EDITABLE, "id", "author", "key", "reply_to", "quote_of", "repost_of")
-    }
+    fields = {name: getattr(post, name) for name in (*EDITABLE, "id", "author", "key", *LINK_FIELDS)}
     edited_at = None if post.edited_micros is None else from_micros(post.edited_micros)
     return events.PostCreated(v=1, at=from_micros(stamp), edited_at=edited_at, backfill=True, **fields)
 

@@ -8,6 +8,7 @@ import msgspec
 
 from feedloom.schemas.errors import Conflict, InvalidValue, NotFound
 from feedloom.schemas.events import (
+    LINK_FIELDS,
     LikeAdded,
     LikeRemoved,
     PostCreated,
@@ -27,7 +28,6 @@ from feedloom.streams.committer import Committer
 Served = Callable[[str, int], Awaitable[StoredPost | None]]
 """A post, if the rules serve it to this user."""
 
-_LINKS = ("reply_to", "quote_of", "repost_of")
 _REQUEST = "Idempotency-Key"
 _PUBLISHING_MICROS = 5 * SECOND
 _POLL_SECONDS = 0.02
@@ -38,7 +38,7 @@ class PostWriter:
         self._committer, self._data, self._served = committer, data, served
 
     async def create(self, author: str, fields: Mapping[str, Any], idempotency_key: str | None = None) -> StoredPost:
-        links = {field: parse_post_name(fields[field], field) for field in _LINKS if fields.get(field) is not None}
+        links = {field: parse_post_name(fields[field], field) for field in LINK_FIELDS if fields.get(field) is not None}
         # Stand-in ids let every value be checked before anything is looked up or claimed.
         draft = PostCreated(
             v=1, at=self._committer.time_after(), id="1", author=author, **{**fields, **dict.fromkeys(links, "1")}
@@ -164,7 +164,7 @@ class PostWriter:
 
 
 def _as_stored(event: PostCreated) -> StoredPost:
-    links: dict[str, Any] = {field: int(linked) for field in _LINKS if (linked := getattr(event, field))}
+    links: dict[str, Any] = {field: int(linked) for field in LINK_FIELDS if (linked := getattr(event, field))}
     return StoredPost(
         event.post_id,
         event.author,

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from feedloom.schemas.errors import InvalidInput, InvalidValue
-from feedloom.schemas.events import LikeAdded, PostCreated, check_time, encode_event
+from feedloom.schemas.events import LINK_FIELDS, LikeAdded, PostCreated, check_time, encode_event
 from feedloom.schemas.fields import TEXT_CHARACTERS, Visibility
 from feedloom.schemas.ids import EPOCH_MS, parse_user_id
 from feedloom.schemas.times import NO_TIME, system_clock, to_micros
@@ -49,7 +49,6 @@ LIKES = Shape(
     (("user",), ("post",)),
 )
 
-_LINKS = ("reply_to", "quote_of", "repost_of")
 _HIDING_FIELDS = frozenset(("status", "hidden", "hidden_at"))
 _PLACEHOLDER = "1"
 _VISIBILITY_CODES = {"0": "public", "1": "followers", "2": "private"}
@@ -124,7 +123,7 @@ def _name(row: Row) -> Reference:
 
 
 def _links(row: Row) -> dict[str, Reference]:
-    return {field: link for field in _LINKS if field in row.cells and (link := _link(row, field))}
+    return {field: link for field in LINK_FIELDS if field in row.cells and (link := _link(row, field))}
 
 
 def _link(row: Row, field: str) -> Reference | None:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from feedloom.schemas.errors import InvalidInput, InvalidValue
+from feedloom.schemas.events import MAX_AHEAD_MICROS
 from feedloom.schemas.ids import (
     EPOCH_MS,
     KEY_PREFIX,
@@ -19,7 +20,6 @@ from feedloom.streams.imports.options import IdOptions
 
 _ADVICE = "If these are your application's ids, pass --ids-as-keys, --id-map FILE or, for snowflakes, --id-epoch"
 _AGREEING_MICROS = 60 * SECOND  # spreadsheets drop the seconds
-_AHEAD_MICROS = 300 * SECOND
 _DOUBTFUL_MICROS = 3_652 * DAY  # other snowflakes' epochs are from 2010 on, so theirs all seem ten years old
 
 
@@ -46,7 +46,7 @@ def read_reference(cell: str, field: str, options: IdOptions) -> Reference:
     except InvalidInput as error:
         raise InvalidValue(f"{error}. {_ADVICE}") from None
     age_micros = system_clock() - created_micros(post_id)
-    if is_serial(post_id) or age_micros < -_AHEAD_MICROS:
+    if is_serial(post_id) or age_micros < -MAX_AHEAD_MICROS:
         raise misread(post_id, field)
     return Reference(post_id=post_id, doubtful=age_micros > _DOUBTFUL_MICROS)
 
@@ -78,7 +78,7 @@ def _converted(cell: str, field: str, epoch_ms: int) -> int:
     post_id = foreign + ((epoch_ms - EPOCH_MS) << (NODE_BITS + SEQUENCE_BITS))
     if foreign >> (NODE_BITS + SEQUENCE_BITS) < 1_000:
         raise InvalidValue(f"{field}: {foreign} is a serial number, not a snowflake. Leave out --id-epoch")
-    if post_id <= 0 or created_micros(post_id) > system_clock() + _AHEAD_MICROS:
+    if post_id <= 0 or created_micros(post_id) > system_clock() + MAX_AHEAD_MICROS:
         raise InvalidValue(
             f"{field}: by --id-epoch it dates from {_dated(created_micros(post_id))}. Is the epoch right?"
         )

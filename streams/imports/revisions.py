@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from feedloom.schemas import events
-from feedloom.schemas.events import Event
+from feedloom.schemas.events import LINK_FIELDS, Event
 from feedloom.schemas.tables import POSTS, RELATIONS, USERS, Table
 from feedloom.schemas.times import from_micros
 from feedloom.storage.concurrency import bounded_map
@@ -61,9 +61,7 @@ def _revised(event: Event, stored: _Stored) -> Event | None:
     if isinstance(event, events.PostEvent) and (cells := stored.get((POSTS, event.post_id), [])):
         writes = list(writes_of(event))
         if isinstance(event, events.PostCreated) and (post := assemble(event.post_id, cells)):
-            relinked = any(
-                getattr(post, f) != (int(getattr(event, f) or 0) or None) for f in ("reply_to", "quote_of", "repost_of")
-            )
+            relinked = any(getattr(post, f) != (int(getattr(event, f) or 0) or None) for f in LINK_FIELDS)
     elif isinstance(event, events.UserEvent) and (cells := stored.get((USERS, event.user), [])):
         writes = list(user_writes(event))
     elif isinstance(event, events.FollowAdded) and (cells := stored.get((RELATIONS, event.user), [])):

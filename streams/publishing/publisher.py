@@ -14,7 +14,7 @@ from msgspec import UNSET, UnsetType
 
 from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidValue, SetupError
-from feedloom.schemas.events import Event, encode_event
+from feedloom.schemas.events import LINK_FIELDS, Event, encode_event
 from feedloom.schemas.fields import Extra, Visibility
 from feedloom.schemas.ids import is_serial
 from feedloom.schemas.settings import parse_addresses
@@ -30,7 +30,7 @@ E = TypeVar("E", bound=Event)
 Id = str | int
 At = datetime | None
 
-_POST_FIELDS = frozenset(("id", "post", "reply_to", "quote_of", "repost_of"))
+_POST_FIELDS = frozenset(("id", "post", *LINK_FIELDS))
 
 
 class _Process:

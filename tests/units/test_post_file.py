@@ -223,6 +223,11 @@ async def test_another_tables_ids_do_not_overwrite_posts(read, data):
     assert (posts, "already names a post of" in report) == ([], True)
 
 
+async def test_a_follow_dated_ahead_is_reported_and_the_rest_are_kept(read):
+    [follow], [report] = await read("user,target,at\n\na,b,2999-01-01T00:00:00Z\nc,d,\n", Kind.FOLLOWS)
+    assert (follow.user, follow.target, report) == ("c", "d", "line 3: at: dated more than 5 minutes ahead")
+
+
 async def test_other_events_are_not_taken_for_rows(read):
     events, [report] = await read(f'{{"v":1,"type":"like.removed","user":"a","post":"{ID}"}}', Kind.LIKES)
     assert (events, "import events" in report) == ([], True)
