@@ -63,8 +63,12 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--posts", type=int, default=200_000, help="of the larger file")
     posts = parser.parse_args().posts
-    await measure_publisher(posts)
     with tempfile.TemporaryDirectory() as folder:
+        print("Warming the servers:")
+        await measure_size(posts // 5, Path(folder))
+        await measure_publisher(posts)
+        print("Measuring:")
+        await measure_publisher(posts)
         small, large = [await measure_size(count, Path(folder)) for count in (posts // 10, posts)]
     print("ten times the posts:", ", ".join(f"{name} {large[name] / small[name]:.1f} times" for name in large))
 

@@ -113,6 +113,7 @@ def _prepare_cassandra(folder: Path, ports: Sequence[int]) -> list[str]:
         "num_tokens": 1,
         "auto_snapshot": False,
         "paxos_variant": "v2",
+        "batch_size_warn_threshold": "45KiB",  # Feedloom fills its batches up to this
         "commitlog_sync": "batch",  # the default acknowledges before it syncs, and loses writes when killed
     }
     (folder / "cassandra.yaml").write_text(json.dumps(configuration, indent=1))  # JSON is YAML

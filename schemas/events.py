@@ -19,7 +19,7 @@ from feedloom.schemas.fields import (
     check_extra,
     decode_json,
 )
-from feedloom.schemas.ids import MAX_POST_ID, created_micros, parse_post_id, parse_user_id
+from feedloom.schemas.ids import MAX_POST_ID, created_micros, parse_user_id, spell_post_id
 from feedloom.schemas.times import NO_TIME, SECOND, to_micros
 from feedloom.schemas.topics import Topic
 
@@ -53,7 +53,7 @@ class PostEvent(Event, kw_only=True):
     author: Id
 
     def __post_init__(self) -> None:
-        self.id = str(parse_post_id(self.id, "id"))
+        self.id = spell_post_id(self.id, "id")
         self.author = parse_user_id(self.author, "author")
 
     @property
@@ -80,12 +80,13 @@ class PostCreated(PostEvent, kw_only=True, tag="post.created"):
     """In an export, it keeps a deleted post's key taken without telling it."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        PostEvent.__post_init__(self)
         if self.extra:
             check_extra(self.extra)
-        for link in LINK_FIELDS:
-            if (linked := getattr(self, link)) is not None:
-                setattr(self, link, str(parse_post_id(linked, link)))
+        if not (self.reply_to is self.quote_of is self.repost_of is None):
+            for link in LINK_FIELDS:
+                if (linked := getattr(self, link)) is not None:
+                    setattr(self, link, spell_post_id(linked, link))
         if self.key is not None:
             self.key = parse_user_id(self.key, "key")
         if self.repost_of and (self.text or self.reply_to or self.quote_of):
@@ -158,7 +159,7 @@ class LikeEvent(Event, kw_only=True):
 
     def __post_init__(self) -> None:
         self.user = parse_user_id(self.user, "user")
-        self.post = str(parse_post_id(self.post, "post"))
+        self.post = spell_post_id(self.post, "post")
 
     @property
     def record_key(self) -> str:

@@ -19,9 +19,12 @@ PostName = int | str
 
 _FORBIDDEN_IN_USER_ID = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _DECIMAL = re.compile("[0-9]{1,19}")
+_PLAINLY_A_POST_ID = re.compile("[1-8][0-9]{0,18}")
 
 
 def parse_user_id(value: str | int, field: str) -> str:
+    if type(value) is str and value.isalnum() and len(value) <= USER_ID_CHARACTERS:
+        return value
     if not isinstance(value, str) and type(value) is not int:  # or None would become a user
         raise InvalidValue(f"{field}: an id is a string or an integer, not {type(value).__name__}")
     text = str(value)
@@ -41,6 +44,12 @@ def parse_post_id(value: str | int, field: str) -> int:
     if not _DECIMAL.fullmatch(text) or not 0 < int(text) <= MAX_POST_ID:
         raise InvalidValue(f"{field}: a post id is a decimal number from 1 to {MAX_POST_ID}")
     return int(text)
+
+
+def spell_post_id(value: str | int, field: str) -> str:
+    if type(value) is str and _PLAINLY_A_POST_ID.fullmatch(value):
+        return value
+    return str(parse_post_id(value, field))
 
 
 def parse_post_name(value: str | int, field: str) -> PostName:

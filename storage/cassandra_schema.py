@@ -66,8 +66,7 @@ class CassandraSchema:
         found = await self._session.execute(cql, (self._facts,))
         if [count for (options,) in found for name, count in options.items() if name != "class"] != ["1"]:
             return
-        sync = await self._session.execute("SELECT value FROM system_views.settings WHERE name = 'commitlog_sync'")
-        if sync == [("periodic",)]:
+        if await self._session.setting("commitlog_sync") == "periodic":
             logger.warning(
                 "Cassandra has one replica and `commitlog_sync: periodic`, so a crash can lose acknowledged "
                 "writes. Set `commitlog_sync: batch`, or use three replicas."

@@ -54,6 +54,13 @@ class CassandraSession:
     def replicas(self, keyspace: str, routing_key: bytes) -> Hashable:
         return frozenset(self._metadata.get_replicas(keyspace, routing_key))
 
+    async def setting(self, name: str) -> str | None:
+        """None where the server does not tell, as a managed service may not."""
+        with suppress(cassandra.RequestValidationException):
+            for (value,) in await self.execute("SELECT value FROM system_views.settings WHERE name = ?", (name,)):
+                return str(value)
+        return None
+
     async def define(self, cql: str) -> None:
         with _translated_errors():
             await asyncio.to_thread(self._session.execute, cql, timeout=_SCHEMA_SECONDS)

@@ -1,6 +1,7 @@
 """The store on Cassandra. Statements are the cost, so every verb packs many rows into each."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import partial
@@ -16,7 +17,8 @@ T = TypeVar("T")
 _Request = Callable[[], Awaitable[list[Row]]]
 
 _STATEMENTS_IN_FLIGHT = 8
-_BATCH_BYTES = 4_500  # the server logs a warning for a batch over 5 KiB, and refuses one over 50 KiB
+_DEFAULT_BATCH_BYTES = 4_500  # by default the server logs a warning for a batch over 5 KiB
+_MOST_BATCH_BYTES = 40_000  # and refuses one over 50 KiB
 _ROW_OVERHEAD_BYTES = 75
 _FEWEST_KEYS_FOR_IN = 8  # fewer are cheaper inside a shared batch than in a statement of their own
 _SCAN_ROWS = 500
@@ -29,9 +31,15 @@ class CassandraStore:
     ) -> None:
         self._session = session
         self._keys_per_statement = keys_per_statement
+        self._batch_bytes = _DEFAULT_BATCH_BYTES
         self.schema = CassandraSchema(session, keyspace, replication)
         self.has_table, self.create_tables = self.schema.has_table, self.schema.create_tables
         self.incarnation, self.drop = self.schema.incarnation, self.schema.drop
+
+    async def fit_batches_to_server(self) -> None:
+        """Larger batches are cheaper, so use all that the server takes without a warning."""
+        if kib := re.fullmatch("([0-9]+)KiB", await self._session.setting("batch_size_warn_threshold") or ""):
+            self._batch_bytes = min(int(kib[1]) * _DEFAULT_BATCH_BYTES // 5, _MOST_BATCH_BYTES)
 
     async def write(self, table: Table[K, P], writes: Iterable[Write[K, P]], ttl_seconds: int = 0) -> None:
         await bounded_map(lambda send: send(), self._write_requests(table, writes, ttl_seconds), _STATEMENTS_IN_FLIGHT)
@@ -115,7 +123,7 @@ class CassandraStore:
         for row in rows:
             _, _, value, position, _ = row
             row_bytes = len(value) + len(_route(position)) + _ROW_OVERHEAD_BYTES
-            if batch and (batch_bytes + row_bytes > _BATCH_BYTES or len(batch) == self._keys_per_statement):
+            if batch and (batch_bytes + row_bytes > self._batch_bytes or len(batch) == self._keys_per_statement):
                 yield batch
                 batch, batch_bytes = [], 0
             batch.append(row)

@@ -1,6 +1,7 @@
 """Writing and loading posts."""
 
 from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from feedloom.schemas.events import PostCreated, PostEdited, PostEvent
 from feedloom.schemas.tables import OUTBOX, POSTS, REPLIES, STRAY_EDITS, Table
@@ -12,13 +13,19 @@ from feedloom.storage.post_cells import Link, StoredPost, assemble, erasure_of, 
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 
 
+class Applied(NamedTuple):
+    refused: dict[int, str]
+    """By index, why each refused event was refused."""
+    settled_links: dict[int, list[Link]]
+    """Of the posts that needed no write, for which the first read also serves as the read after writing."""
+
+
 class Posts:
     def __init__(self, store: Store, cache: Cache, names: Names) -> None:
         self._store, self._names = store, names
         self._cached = CachedRecords(cache, "post", StoredPost, self.load_uncached)
 
-    async def apply(self, events: Sequence[PostEvent]) -> dict[int, str]:
-        """Returns, by index, why each refused event was refused."""
+    async def apply(self, events: Sequence[PostEvent]) -> Applied:
         found = await self._store.get(POSTS, {e.post_id for e in events if isinstance(e, PostCreated | PostEdited)})
         stored = _assembled(found)
         creates = {index: event for index, event in enumerate(events) if isinstance(event, PostCreated)}
@@ -41,7 +48,8 @@ class Posts:
             ),
         )
         await self._cached.invalidate({event.post_id for event in accepted})
-        return refused
+        unchanged = found.keys() - {write.keys[0] for write in writes}
+        return Applied(refused, {post_id: links_of(post_id, found[post_id]) for post_id in unchanged})
 
     async def erase(self, posts: Collection[Entry]) -> None:
         await self._store.write(POSTS, (write for post in posts for write in erasure_of(post)))

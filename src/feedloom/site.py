@@ -106,6 +106,7 @@ async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncItera
             session, settings.keyspace_name, settings.replication, settings.cassandra_keys_per_statement
         )
         await store.schema.warn_if_facts_can_be_lost()
+        await store.fit_batches_to_server()
         yield store, log
 
 

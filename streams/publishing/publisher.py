@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from multiprocessing.util import Finalize
@@ -19,6 +19,7 @@ from feedloom.schemas.fields import Extra, Visibility
 from feedloom.schemas.ids import is_serial
 from feedloom.schemas.settings import parse_addresses
 from feedloom.schemas.times import from_micros, system_clock
+from feedloom.schemas.topics import Topic
 from feedloom.streams.admission import admit
 from feedloom.streams.kafka.sender import Sender
 from feedloom.streams.publishing.delivery import Delivery, DeliveryError, Listener, Reports
@@ -30,24 +31,37 @@ E = TypeVar("E", bound=Event)
 Id = str | int
 At = datetime | None
 
-_POST_FIELDS = frozenset(("id", "post", *LINK_FIELDS))
+_POST_FIELDS = ("id", "post", *LINK_FIELDS)
 
 
 class _Process:
     """What a fork must not share."""
 
     def __init__(self, minter: IdMinter | None, reports: Reports) -> None:
-        self.minter, self.reports = minter, reports
+        self._minter, self.reports = minter, reports
         self.sender: Sender | None = None
-        self.turn = threading.Lock()
-        self.last_micros = 0
+        self._turn = threading.Lock()
+        self._last_micros = 0
         self._at_exit: Finalize[None] | None = None
 
-    def connect(self, sender: Sender) -> Sender:
-        self.sender = sender
-        # Unlike atexit, this also runs in a child of multiprocessing, and only in the process that asked.
-        self._at_exit = Finalize(None, self._close_at_exit, exitpriority=0)
-        return sender
+    def mint(self) -> str:
+        if self._minter:
+            return str(self._minter.mint())
+        raise SetupError("to mint post ids, give the Publisher `api` or `node`")
+
+    def next_time(self) -> datetime:
+        """Always later than the last, so that the order of calls is the order of events."""
+        with self._turn:
+            self._last_micros = max(system_clock(), self._last_micros + 1)
+            return from_micros(self._last_micros)
+
+    def connect(self, new_sender: Callable[[], Sender]) -> Sender:
+        with self._turn:
+            if self.sender is None:
+                self.sender = new_sender()
+                # Unlike atexit, this also runs in a child of multiprocessing, and only in the process that asked.
+                self._at_exit = Finalize(None, self._close_at_exit, exitpriority=0)
+            return self.sender
 
     def close(self) -> None:
         if self.sender and self._at_exit:
@@ -88,7 +102,8 @@ class Publisher:
             raise SetupError("pass `api` or `node`, not both")
         if timeout_seconds < 0.01:
             raise SetupError("timeout_seconds: expected 0.01 or more")
-        self._namespace = namespace or os.environ.get("FEEDLOOM_NAMESPACE") or "feedloom"
+        namespace = namespace or os.environ.get("FEEDLOOM_NAMESPACE") or "feedloom"
+        self._topics = {topic: f"{namespace}.{topic}" for topic in Topic}
         self._blocks = LeasedNodes(api) if api else None if node is None else SharedNode(node)
         self._new_sender = partial(Sender, servers, timeout_seconds, config or {})
         self._on_delivery = on_delivery
@@ -113,19 +128,11 @@ class Publisher:
 
     def mint_id(self) -> str:
         """Store it with your own row, so that a retry publishes the same post."""
-        if minter := self._process().minter:
-            return str(minter.mint())
-        raise SetupError("to mint post ids, give the Publisher `api` or `node`")
+        return self._process().mint()
 
     def send(self, event: E) -> Delivery[E]:
         """Publishes an event as it is, such as that of a failed delivery."""
-        value, process = _checked_value(event), self._process()
-        with process.turn:
-            sender = process.sender or process.connect(self._new_sender())
-        delivery = Delivery(event, process.reports)
-        report = partial(process.reports.report, delivery)
-        sender.send(f"{self._namespace}.{event.topic}", event.record_key.encode(), value, report)
-        return delivery
+        return self._queue(self._process(), event)
 
     def post_created(
         self,
@@ -145,11 +152,28 @@ class Publisher:
         at: At = None,
     ) -> Delivery[events.PostCreated]:
         """With no `id` it mints one, which is then `delivery.event.id`."""
-        links = {"reply_to": reply_to, "quote_of": quote_of, "repost_of": repost_of}
-        content = {"text": text, "visibility": visibility, "tags": tags or [], "extra": extra or {}}
-        rest = {"key": key, "edited_at": edited_at, "backfill": backfill}
-        post_id = self.mint_id() if id is None else id
-        return self._send(events.PostCreated, at, id=post_id, author=author, **links, **content, **rest)
+        # Not through `_send`: packing these arguments twice took a fifth of the call.
+        process = self._process()
+        kind: Callable[..., events.PostCreated] = events.PostCreated
+        event = kind(
+            v=1,
+            at=at or process.next_time(),
+            id=process.mint() if id is None else id,
+            author=author,
+            text=text,
+            visibility=visibility,
+            tags=tags or [],
+            extra=extra or {},
+            reply_to=reply_to,
+            quote_of=quote_of,
+            repost_of=repost_of,
+            key=key,
+            edited_at=edited_at,
+            backfill=backfill,
+        )
+        if id or reply_to or quote_of or repost_of:
+            _refuse_serial_ids(event)
+        return self._queue(process, event)
 
     def post_edited(
         self,
@@ -226,18 +250,17 @@ class Publisher:
         return self._send(events.UserActive, at, user=user)
 
     def _send(self, kind: type[E], at: At, **fields: Any) -> Delivery[E]:
-        event = kind(v=1, at=at or self._next_time(), **fields)
-        for name in _POST_FIELDS & fields.keys():
-            if (post_id := getattr(event, name)) and is_serial(int(post_id)):
-                raise InvalidValue(f"{name}: {post_id} is no Feedloom id. Use `mint_id`, and pass your own id as `key`")
-        return self.send(event)
-
-    def _next_time(self) -> datetime:
-        """Always later than the last, so that the order of calls is the order of events."""
         process = self._process()
-        with process.turn:
-            process.last_micros = max(system_clock(), process.last_micros + 1)
-            return from_micros(process.last_micros)
+        event = kind(v=1, at=at or process.next_time(), **fields)
+        _refuse_serial_ids(event)
+        return self._queue(process, event)
+
+    def _queue(self, process: _Process, event: E) -> Delivery[E]:
+        value, delivery = _checked_value(event), Delivery(event, process.reports)
+        sender = process.sender or process.connect(self._new_sender)
+        report = partial(process.reports.report, delivery)
+        sender.send(self._topics[event.topic], event.record_key.encode(), value, report)
+        return delivery
 
     def _process(self) -> _Process:
         """By pid, because some web servers fork without running Python's hooks."""
@@ -245,6 +268,12 @@ class Publisher:
             return process
         minter = IdMinter(self._blocks) if self._blocks else None
         return self._processes.setdefault(pid, _Process(minter, Reports(self._on_delivery)))
+
+
+def _refuse_serial_ids(event: Event) -> None:
+    for name in _POST_FIELDS:
+        if (post_id := getattr(event, name, None)) and is_serial(int(post_id)):
+            raise InvalidValue(f"{name}: {post_id} is no Feedloom id. Use `mint_id`, and pass your own id as `key`")
 
 
 def _checked_value(event: Event) -> bytes:

@@ -65,7 +65,9 @@ async def test_a_deletion_overwrites_the_content_for_good(data):
 
 async def test_one_batch_cannot_give_an_id_to_two_authors(data):
     post = new_post_id()
-    assert list(await data.posts.apply([created("bob", post), created("ann", post), created("bob", post)])) == [1]
+    assert list(
+        (await data.posts.apply([created("bob", post), created("ann", post), created("bob", post)])).refused
+    ) == [1]
     assert (await data.posts.load([post]))[post].author == "bob"
 
 
