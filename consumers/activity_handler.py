@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from feedloom.consumers.handler import Outcome
 from feedloom.schemas.events import UserActive
 from feedloom.schemas.times import SECOND
+from feedloom.storage.claims import NEVER_PUSHED, Claim, Claims
 from feedloom.storage.concurrency import together
-from feedloom.storage.coverage import NEVER_PUSHED, Claim, needing_claims, row_seconds
+from feedloom.storage.coverage import row_seconds
 from feedloom.storage.repositories import Repositories
 
 _USEFUL_MICROS = 60 * SECOND  # after this, a reader who is still there has asked again
@@ -24,6 +25,11 @@ class ActivityHandler:
         return Outcome()
 
     async def _activate(self, reader: str) -> None:
+        await self._claim(reader)
+        # Also when nothing was claimed: an earlier attempt may have died just before this step.
+        await self._data.cache.drop_head(reader)
+
+    async def _claim(self, reader: str) -> None:
         """The order is what closes the race with a new post: it meets either our lease or our copy."""
         data = self._data
         # 1. Note the era and the time, before any row that the claims will rest on.
@@ -32,8 +38,8 @@ class ActivityHandler:
             return
         now = data.clock()
         until = now + lease_seconds * SECOND
-        claims = {a: claim for a, claim in (await data.coverage.claims(reader)).items() if claim.holds(era, now)}
-        authors = needing_claims(await data.relations.followees(reader), claims, era, lease_seconds, now)
+        held = Claims.decode(await data.coverage.stored_claims(reader)).live(era, now)
+        authors = held.needed(await data.relations.followees(reader), era, lease_seconds, now)
         if not authors:
             return
         pushed = [author for author, size in (await data.followers.sizes(authors)).items() if size < self._threshold]
@@ -44,11 +50,10 @@ class ActivityHandler:
 
         # 4. Copy the newest entries.
         copied = newest[: data.bounds.copied_entries]
-        await data.inboxes.deliver(((entry, [reader]) for entry in copied), row_seconds(lease_seconds))
+        await data.inboxes.copy(reader, copied, row_seconds(lease_seconds))
 
         # 5. Claim what is now true.
         floor = copied[-1].post_id if len(newest) > len(copied) else 0
-        claims |= dict.fromkeys(authors, Claim(NEVER_PUSHED, until, era)) | dict.fromkeys(
-            pushed, Claim(floor, until, era)
-        )
+        claims = held.by_author() | dict.fromkeys(authors, Claim(NEVER_PUSHED, until, era))
+        claims |= dict.fromkeys(pushed, Claim(floor, until, era))
         await data.coverage.save_claims(reader, claims, lease_seconds)

@@ -44,11 +44,11 @@ class FanOut:
 
     async def _deliver(self, posts_by_author: Mapping[str, list[int]], pages: Mapping[str, LeasePage]) -> None:
         if pages:
-            deliveries = (
+            deliveries = [
                 (Entry(post_id, author), page.readers)
                 for author, page in pages.items()
                 for post_id in posts_by_author[author]
-            )
+            ]
             await self._data.inboxes.deliver(deliveries, row_seconds(max(p.lease_seconds for p in pages.values())))
 
     async def _leases(self, authors: list[str], limit: int, after: str | None = None) -> dict[str, LeasePage]:

@@ -21,6 +21,12 @@ class Bounds:
     """Originals whose repost was shown, that a cursor keeps from showing again."""
     blockers: int = 500
     """Blocks aimed at a reader that home loads up front. With more, it asks about the authors of each round."""
+    outbox_head: int = 64
+    """An author's newest post ids that are cached."""
+    reaction_rows: int = 500
+    """With more, the cache does not list the posts that a user has reacted to, and each post is asked about."""
+    recent_reactions: int = 1_000
+    """A user's newest reactions that are cached for ranking."""
     erased_per_step: int = 1_000
     members_per_write: int = 100
     first_shard_rows: int = 50_000

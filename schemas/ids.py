@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from datetime import UTC, datetime
 
 from feedloom.schemas.errors import InvalidValue
 
@@ -64,6 +65,11 @@ def snowflake(unix_ms: int, node: int, sequence: int) -> int:
 
 def created_micros(post_id: int) -> int:
     return ((post_id >> (NODE_BITS + SEQUENCE_BITS)) + EPOCH_MS) * 1000
+
+
+def created_at(post_id: int) -> datetime:
+    """A float of seconds is exact to the microsecond in all the years that an id can name."""
+    return datetime.fromtimestamp(((post_id >> (NODE_BITS + SEQUENCE_BITS)) + EPOCH_MS) / 1000, UTC)
 
 
 def is_serial(post_id: int) -> bool:

@@ -13,6 +13,7 @@ from feedloom.schemas.topics import Topic
 
 ENV_PREFIX = "FEEDLOOM_"
 DEFAULT_RETENTION_DAYS = 30
+DEFAULT_TIMELINE_CACHE_SIZE = 1_000
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _NAMESPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
@@ -32,6 +33,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     retention_days: Annotated[int, Meta(ge=-1, le=36_500)] | None = None
     celebrity_threshold: Annotated[int, Meta(ge=0)] = 100_000
     active_seconds: Annotated[int, Meta(ge=1, le=366 * 86_400)] = 7 * 86_400
+    timeline_cache_size: Annotated[int, Meta(ge=1, le=5_000)] = DEFAULT_TIMELINE_CACHE_SIZE
     partitions: Annotated[int, Meta(ge=1, le=1_000)] = 8
     replication: Annotated[int, Meta(ge=1)] | None = None
     cassandra_keys_per_statement: Annotated[int, Meta(ge=1, le=1_000)] = 100

@@ -1,27 +1,56 @@
 """The shared cache. It is never the truth, and its failures never reach a caller."""
 
-from collections.abc import Awaitable, Callable, Collection
-from typing import Generic, Literal, Protocol, TypeVar
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
-import msgspec
-
-from feedloom.schemas.tables import K
+from feedloom.storage.entries import Entry
 from feedloom.storage.generations import Generations
 
-V = TypeVar("V")
-Loader = Callable[[list[str]], Awaitable[dict[str, bytes]]]
+Loader = Callable[[list[str]], Coroutine[Any, Any, dict[str, bytes]]]
 CacheState = Literal["none", "up", "down"]
+Deliveries = Sequence[tuple[Entry, Sequence[str]]]
+"""Each entry with its readers."""
+
+
+class Head(NamedTuple):
+    """A reader's claims, and a run of the inbox as it stood after those were stored."""
+
+    claims: bytes
+    entries: list[Entry]
+    cut: int
+    """No entry above this id is missing from the cache."""
+
+
+HeadLoader = Callable[[int], Awaitable[Head]]
+"""Reads a head of at most so many entries from the store."""
 
 
 class Cache(Protocol):
+    """Call what changes it after writing the store, and before acknowledging. That raises only if the store is down."""
+
     @property
     def state(self) -> CacheState: ...
 
     async def read_through(self, keys: Collection[str], load: Loader) -> dict[str, bytes]:
         """`load` reads the missing keys from the store. What it omits is not remembered."""
 
-    async def invalidate(self, keys: Collection[str]) -> None:
-        """Call it after writing the store and before acknowledging. Raises only if the store is unavailable."""
+    async def peek(self, key: str) -> bytes | None: ...
+
+    async def invalidate(self, keys: Collection[str]) -> None: ...
+
+    def ask_head(self, reader: str, count: int, before: int | None) -> Callable[[], Awaitable[Head | None]]:
+        """Asks at once, so as to share a round trip with the next call. The answer is None on a miss."""
+
+    async def fill_head(self, reader: str, load: HeadLoader) -> Head | None:
+        """None if it cannot be filled now."""
+
+    async def add_to_heads(self, deliveries: Deliveries) -> None: ...
+
+    async def drop_head(self, reader: str) -> None: ...
+
+
+async def no_head() -> None:
+    return None
 
 
 class NoCache:
@@ -35,32 +64,22 @@ class NoCache:
     async def read_through(self, keys: Collection[str], load: Loader) -> dict[str, bytes]:
         return await load(list(keys))
 
+    async def peek(self, key: str) -> bytes | None:
+        return None
+
     async def invalidate(self, keys: Collection[str]) -> None:
         if keys:
             await self._generations.renew_epoch()
 
+    def ask_head(self, reader: str, count: int, before: int | None) -> Callable[[], Awaitable[Head | None]]:
+        return no_head
 
-class CachedRecords(Generic[K, V]):
-    """One kind of record, by id, read through a cache."""
+    async def fill_head(self, reader: str, load: HeadLoader) -> Head | None:
+        return None
 
-    def __init__(
-        self, cache: Cache, prefix: str, kind: type[V], load: Callable[[Collection[K]], Awaitable[dict[K, V]]]
-    ) -> None:
-        self._cache, self._prefix, self._decoder = cache, prefix, msgspec.json.Decoder(kind)
-        self._load: Callable[[Collection[K]], Awaitable[dict[K, V]]] = load
+    async def add_to_heads(self, deliveries: Deliveries) -> None:
+        if deliveries:
+            await self._generations.renew_epoch()
 
-    async def load(self, ids: Collection[K]) -> dict[K, V]:
-        id_by_key = {self._key(each): each for each in ids}
-
-        async def load_missing(keys: list[str]) -> dict[str, bytes]:
-            records = await self._load([id_by_key[key] for key in keys])
-            return {self._key(each): msgspec.json.encode(record) for each, record in records.items()}
-
-        found = await self._cache.read_through(id_by_key, load_missing)
-        return {id_by_key[key]: self._decoder.decode(raw) for key, raw in found.items()}
-
-    async def invalidate(self, ids: Collection[K]) -> None:
-        await self._cache.invalidate([self._key(each) for each in ids])
-
-    def _key(self, record_id: K) -> str:
-        return f"{self._prefix}:{record_id}"
+    async def drop_head(self, reader: str) -> None:
+        await self._generations.renew_epoch()

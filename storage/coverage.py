@@ -1,42 +1,27 @@
 """What lets a reader trust the inbox: leases, claims, and marks on the authors who were not pushed."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+import logging
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-import msgspec
-
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.ids import MAX_POST_ID
+from feedloom.schemas.errors import Unreadable
 from feedloom.schemas.tables import ACTIVE_FOLLOWERS, COVERAGE, PULLED_AUTHORS
-from feedloom.schemas.times import SECOND, Clock
+from feedloom.schemas.times import Clock
+from feedloom.storage.claims import Claim, Claims
 from feedloom.storage.store import Store, Write, walk
+from feedloom.storage.tiers import Records, Tiers
 
-NEVER_PUSHED = MAX_POST_ID
-"""The floor of a claim on a celebrity."""
+logger = logging.getLogger(__name__)
 
+ALL_MARKS = "all"
 _CLAIMS = "claims"
-_ALL = "all"
-
-
-class Claim(NamedTuple):
-    """Until `until_micros`, and in this era, the inbox has each of the author's pushed posts from `floor` up."""
-
-    floor: int
-    until_micros: int
-    era: str
-
-    def holds(self, era: str | None, at_micros: int) -> bool:
-        return self.era == era and at_micros < self.until_micros
 
 
 class LeasePage(NamedTuple):
     readers: list[str]
     lease_seconds: int
     """The longest that any of them was granted for."""
-
-
-_GROUPED_CLAIMS = msgspec.msgpack.Decoder(list[tuple[Claim, list[str]]])
 
 
 def row_seconds(lease_seconds: int) -> int:
@@ -48,34 +33,23 @@ def _skew_seconds(lease_seconds: int) -> int:
     return min(60, max(2, lease_seconds // 20))
 
 
-def needing_claims(
-    followees: Collection[str], claims: Mapping[str, Claim], era: str, lease_seconds: int, now_micros: int
-) -> list[str]:
-    """The unclaimed followees; or all of them, once any claim has less than half a lease left."""
-    live = {
-        author: claims[author] for author in followees if author in claims and claims[author].holds(era, now_micros)
-    }
-    halfway = now_micros + lease_seconds * SECOND // 2
-    if any(not claim.holds(era, halfway) for claim in live.values()):
-        return list(followees)
-    return [author for author in followees if author not in live]
-
-
 class Coverage:
-    def __init__(self, store: Store, bounds: Bounds, clock: Clock) -> None:
+    def __init__(self, store: Store, tiers: Tiers, bounds: Bounds, clock: Clock) -> None:
         self._store, self._bounds, self._clock = store, bounds, clock
+        self.marks = Records[str, frozenset[str]](tiers, "pulled", frozenset[str], self._load_marks)
+        """The pulled authors are its one record, `ALL_MARKS`. That is missing while they are unreadable."""
+
+    async def stored_claims(self, reader: str) -> bytes:
+        cells = (await self._store.get(COVERAGE, [reader], [_CLAIMS])).get(reader)
+        return cells[0].value if cells else b""
 
     async def claims(self, reader: str) -> dict[str, Claim]:
-        cells = (await self._store.get(COVERAGE, [reader], [_CLAIMS])).get(reader)
-        groups = _GROUPED_CLAIMS.decode(cells[0].value) if cells else []
-        return {author: claim for claim, authors in groups for author in authors}
+        return Claims.decode(await self.stored_claims(reader)).by_author()
 
     async def save_claims(self, reader: str, claims: Mapping[str, Claim], lease_seconds: int) -> None:
-        groups: dict[Claim, list[str]] = defaultdict(list)
-        for author, claim in claims.items():
-            groups[claim].append(author)
-        value = msgspec.msgpack.encode(list(groups.items()))
-        await self._store.write(COVERAGE, [Write([reader], _CLAIMS, value, self._clock())], lease_seconds)
+        """The reader goes on with the old ones until their cached head is dropped."""
+        write = Write([reader], _CLAIMS, Claims.of(claims).encode(), self._clock())
+        await self._store.write(COVERAGE, [write], lease_seconds)
 
     async def grant_leases(self, reader: str, authors: list[str], lease_seconds: int) -> None:
         write = Write(authors, reader, b"%d" % lease_seconds, self._clock())
@@ -88,9 +62,21 @@ class Coverage:
             for author, cells in found.items()
         }
 
-    async def mark_pulled(self, authors: Iterable[str], lease_seconds: int) -> None:
-        writes = [Write([_ALL], author, b"", self._clock()) for author in authors]
+    async def mark_pulled(self, authors: Collection[str], lease_seconds: int) -> None:
+        writes = [Write([ALL_MARKS], author, b"", self._clock()) for author in authors]
         await self._store.write(PULLED_AUTHORS, writes, row_seconds(lease_seconds))
+        # Most marks only renew one, and reloading them all for each of a celebrity's posts would be wasted.
+        cached = await self.marks.peek(ALL_MARKS)
+        if cached is None or not cached.issuperset(authors):
+            await self.marks.invalidate([ALL_MARKS])
 
-    async def pulled_authors(self) -> set[str]:
-        return {cell.position async for cell in walk(self._store, PULLED_AUTHORS, _ALL, self._bounds.cells_per_page)}
+    async def pulled_authors(self) -> frozenset[str]:
+        marks = walk(self._store, PULLED_AUTHORS, ALL_MARKS, self._bounds.cells_per_page)
+        return frozenset([cell.position async for cell in marks])
+
+    async def _load_marks(self, _: Collection[str]) -> dict[str, frozenset[str]]:
+        try:
+            return {ALL_MARKS: await self.pulled_authors()}
+        except Unreadable as error:
+            logger.warning("Pulling, since the marks are unreadable: %s", error)
+            return {}

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Collection
 
-from feedloom.schemas.tables import COUNTS, MEMBERS
+from feedloom.schemas.tables import MEMBERS
 from feedloom.storage.concurrency import bounded_map
 from feedloom.storage.member_shards import HEADER, Header, Membership, Shards
 from feedloom.storage.store import walk
@@ -51,7 +51,7 @@ class Census:
             # `rows` never falls: room in shard 0 would let a member of another shard in twice.
             new = Header(max(old.version + 1, Header.of(None).version), live, max(rows, old.rows))
             if await self._store.compare_and_set(MEMBERS, key, HEADER, stored, {HEADER: new.encode()}):
-                await self._store.write(COUNTS, [self._shards.size_write(subject, shard, new)])
+                await self._shards.save_sizes({(subject, shard): new})
                 break
 
     async def _shards_with_rows(self, subjects: Collection[str]) -> list[tuple[str, int]]:

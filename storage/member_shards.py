@@ -2,8 +2,8 @@
 
 import struct
 import zlib
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -17,6 +17,9 @@ HEADER = ""
 
 _HEADER = struct.Struct(">qqq")
 _MEMBERSHIP = struct.Struct(">q?")
+
+OnCounted = Callable[[Collection[str]], Awaitable[None]]
+"""Takes the subjects whose sizes were just written, to invalidate their cached copies."""
 
 
 class Header(NamedTuple):
@@ -53,6 +56,7 @@ class Shards:
     bounds: Bounds
     subject_kind: str
     name: str
+    on_counted: OnCounted
 
     def key(self, subject: str, shard: int) -> str:
         return f"{self.subject_kind}/{subject}/{self.name}/{shard}"
@@ -60,9 +64,14 @@ class Shards:
     def overflow_of(self, member: str) -> int:
         return 1 + zlib.crc32(member.encode()) % self.bounds.overflow_shards
 
-    def size_write(self, subject: str, shard: int, header: Header) -> Write[str, str]:
-        key = _count_key(self.subject_kind, subject)
-        return Write([key], f"{self.name}/{shard}", b"%d" % header.live, header.version)
+    async def save_sizes(self, headers: Mapping[tuple[str, int], Header]) -> None:
+        """By subject and shard."""
+        writes = [
+            Write([_count_key(self.subject_kind, subject)], f"{self.name}/{shard}", b"%d" % header.live, header.version)
+            for (subject, shard), header in headers.items()
+        ]
+        await self.store.write(COUNTS, writes)
+        await self.on_counted({subject for subject, _ in headers})
 
     async def sizes(self, subjects: Collection[str]) -> dict[str, dict[int, int]]:
         """By subject and shard."""
@@ -76,9 +85,9 @@ class Shards:
 
 
 async def all_sizes(store: Store, subject_kind: str, subjects: Collection[str]) -> dict[str, Counter[str]]:
-    """The sizes of each subject's sets, by name, in one read."""
+    """The sizes of each subject's sets, by name, in one read. A subject that never had a member is left out."""
     keys = {_count_key(subject_kind, subject): subject for subject in subjects}
-    sizes: dict[str, Counter[str]] = {subject: Counter() for subject in subjects}
+    sizes: dict[str, Counter[str]] = defaultdict(Counter)
     for key, cells in (await store.get(COUNTS, keys)).items():
         for cell in cells:
             sizes[keys[key]][cell.position.partition("/")[0]] += int(cell.value)

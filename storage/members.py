@@ -11,11 +11,11 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.tables import COUNTS, MEMBERS
+from feedloom.schemas.tables import MEMBERS
 from feedloom.storage.concurrency import bounded_map, chunks
 from feedloom.storage.member_census import Census
-from feedloom.storage.member_shards import HEADER, Header, Membership, Shards
-from feedloom.storage.store import Store, Write, walk
+from feedloom.storage.member_shards import HEADER, Header, Membership, OnCounted, Shards
+from feedloom.storage.store import Store, walk
 
 _SUBJECTS_AT_ONCE = 32
 _SHARDS_AT_ONCE = 16
@@ -34,13 +34,14 @@ Changes = Mapping[str, Membership]
 class _Batch(NamedTuple):
     empty_shards: set[str]
     """Only a guess by the time it is used, which the compare-and-set checks."""
-    sizes: dict[str, Write[str, str]]
+    headers: dict[tuple[str, int], Header]
     wrong: Changes
 
 
 class Members:
-    def __init__(self, store: Store, bounds: Bounds, subject_kind: str, name: str) -> None:
-        self._store, self._bounds, self._shards = store, bounds, Shards(store, bounds, subject_kind, name)
+    def __init__(self, store: Store, bounds: Bounds, subject_kind: str, name: str, on_counted: OnCounted) -> None:
+        self._store, self._bounds = store, bounds
+        self._shards = Shards(store, bounds, subject_kind, name, on_counted)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.census = Census(self._shards)
         self.on_new_rows: Callable[[str], object] = lambda subject: None
@@ -63,7 +64,7 @@ class Members:
 
         await bounded_map(apply_one, changes_by_subject, _SUBJECTS_AT_ONCE)
         # Written even when nothing changed: an earlier attempt may have died just before this step.
-        await self._store.write(COUNTS, batch.sizes.values())
+        await self._shards.save_sizes(batch.headers)
 
     async def sizes(self, subjects: Collection[str]) -> dict[str, int]:
         return {subject: sum(shards.values()) for subject, shards in (await self._shards.sizes(subjects)).items()}
@@ -121,5 +122,5 @@ class Members:
                 if not await self._store.compare_and_set(MEMBERS, key, HEADER, stored.get(HEADER), newer):
                     continue
             if newer or HEADER in stored:
-                batch.sizes[key] = self._shards.size_write(subject, shard, header)
+                batch.headers[subject, shard] = header
             return overflow

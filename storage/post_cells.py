@@ -33,6 +33,13 @@ class StoredPost(Struct, omit_defaults=True):
     reply_to: int | None = None
     quote_of: int | None = None
     repost_of: int | None = None
+    nearby: tuple[Entry, ...] = ()
+    """In a cached copy, the posts that showing it needed then, so that they and their authors are fetched at once."""
+
+    @property
+    def needed_when_embedded(self) -> list[int]:
+        """It is judged by its own original, and names its parent's author."""
+        return [linked for linked in (self.reply_to, self.repost_of) if linked]
 
 
 class Link(NamedTuple):
@@ -73,6 +80,10 @@ def erasure_of(post: Entry) -> Iterator[Write[int, str]]:
 
 
 def assemble(post_id: int, cells: list[Cell[str]]) -> StoredPost | None:
+    if len(cells) == 2 and cells[0].stamp != FINAL:  # most are a plain post that nothing has changed
+        author, _, field = cells[0].position.partition("/")
+        if field == "body" and cells[1].position == f"{author}/{_LINKS}":
+            return StoredPost(post_id, author, **_value(cells[0]))
     creators = _creators(cells)
     if not creators:
         return None

@@ -10,15 +10,17 @@ from feedloom.storage.members import Change, Members
 from feedloom.storage.post_cells import Link
 from feedloom.storage.reactions import Like
 from feedloom.storage.store import Store
+from feedloom.storage.tiers import Records, Tiers
 
 _KIND = "p"
 
 
 class PostCounter:
-    def __init__(self, store: Store, bounds: Bounds) -> None:
+    def __init__(self, store: Store, tiers: Tiers, bounds: Bounds) -> None:
         self._store = store
+        self.records = Records[int, PostCounts](tiers, "counts", PostCounts, self.counts)
         self.likes, self.replies, self.reposts = (
-            Members(store, bounds, _KIND, name) for name in ("likes", "replies", "reposts")
+            Members(store, bounds, _KIND, name, self._invalidate) for name in ("likes", "replies", "reposts")
         )
 
     async def apply_likes(self, likes: Iterable[Like]) -> None:
@@ -33,4 +35,7 @@ class PostCounter:
 
     async def counts(self, ids: Collection[int]) -> dict[int, PostCounts]:
         sizes = await all_sizes(self._store, _KIND, [str(post_id) for post_id in ids])
-        return {int(post_id): PostCounts(**by_name) for post_id, by_name in sizes.items()}
+        return dict.fromkeys(ids, PostCounts()) | {int(post): PostCounts(**by_name) for post, by_name in sizes.items()}
+
+    async def _invalidate(self, subjects: Collection[str]) -> None:
+        await self.records.invalidate([int(subject) for subject in subjects])

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from feedloom.schemas.events import PostCreated, PostEdited, PostEvent
 from feedloom.schemas.tables import OUTBOX, POSTS, REPLIES, STRAY_EDITS, Table
-from feedloom.storage.cache import Cache, CachedRecords
 from feedloom.storage.concurrency import together
 from feedloom.storage.entries import Entry
 from feedloom.storage.names import Names, digest_name, key_name
+from feedloom.storage.outboxes import Outboxes
 from feedloom.storage.post_cells import Link, StoredPost, assemble, erasure_of, links_of, writes_of
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
+from feedloom.storage.tiers import Records, Tiers
 
 
 class Applied(NamedTuple):
@@ -21,9 +22,9 @@ class Applied(NamedTuple):
 
 
 class Posts:
-    def __init__(self, store: Store, cache: Cache, names: Names) -> None:
-        self._store, self._names = store, names
-        self._cached = CachedRecords(cache, "post", StoredPost, self.load_uncached)
+    def __init__(self, store: Store, tiers: Tiers, names: Names, outboxes: Outboxes) -> None:
+        self._store, self._tiers, self._names, self._outbox_heads = store, tiers, names, outboxes.heads
+        self.records = Records[int, StoredPost](tiers, "post", StoredPost, self._load_with_nearby)
 
     async def apply(self, events: Sequence[PostEvent]) -> Applied:
         found = await self._store.get(POSTS, {e.post_id for e in events if isinstance(e, PostCreated | PostEdited)})
@@ -47,13 +48,15 @@ class Posts:
                 REPLIES, (Write([int(e.reply_to)], e.post_id, e.author.encode(), 0) for e in created if e.reply_to)
             ),
         )
-        await self._cached.invalidate({event.post_id for event in accepted})
+        await self._tiers.invalidate(
+            (self.records, {event.post_id for event in accepted}), (self._outbox_heads, {e.author for e in created})
+        )
         unchanged = found.keys() - {write.keys[0] for write in writes}
         return Applied(refused, {post_id: links_of(post_id, found[post_id]) for post_id in unchanged})
 
     async def erase(self, posts: Collection[Entry]) -> None:
         await self._store.write(POSTS, (write for post in posts for write in erasure_of(post)))
-        await self._cached.invalidate({post.post_id for post in posts})
+        await self.records.invalidate({post.post_id for post in posts})
 
     async def relist(self, posts: Collection[StoredPost]) -> None:
         """Writes again the rows by which these posts are found."""
@@ -61,11 +64,12 @@ class Posts:
             self._store.write(OUTBOX, [Write([post.author], post.id, b"", 0) for post in posts]),
             self._store.write(REPLIES, [Write([p.reply_to], p.id, p.author.encode(), 0) for p in posts if p.reply_to]),
         )
+        await self._outbox_heads.invalidate({post.author for post in posts})
         await self._names.claim({key_name(post.key): Entry(post.id, post.author) for post in posts if post.key})
 
     async def load(self, ids: Collection[int]) -> dict[int, StoredPost]:
         """Deleted posts are included, without their content. Unknown ones are left out."""
-        return await self._cached.load(ids)
+        return await self.records.load(ids)
 
     async def load_uncached(self, ids: Collection[int]) -> dict[int, StoredPost]:
         return _assembled(await self._store.get(POSTS, ids))
@@ -89,6 +93,17 @@ class Posts:
         async for cell in walk(self._store, table, author, page, before):
             yield Entry(cell.position, author)
 
+    async def _load_with_nearby(self, ids: Collection[int]) -> dict[int, StoredPost]:
+        posts = await self.load_uncached(ids)
+        linking = [post for post in posts.values() if post.reply_to or post.quote_of or post.repost_of]
+        if linking and self._tiers.shared:
+            known = dict(posts)
+            for _ in range(2):  # what an embedded post needs shows only once that is loaded
+                known |= await self.load_uncached({i for post in linking for i in _nearby(post, known)} - known.keys())
+            for post in linking:
+                post.nearby = tuple(Entry(i, known[i].author) for i in _nearby(post, known) if i in known)
+        return posts
+
     async def _claim_keys(self, creates: Mapping[int, PostCreated], stored: Mapping[int, StoredPost]) -> dict[int, str]:
         keys = {post.id: post.key for post in stored.values() if post.key}
         refused, wanted = {}, {}
@@ -106,6 +121,12 @@ class Posts:
 
 def _assembled(found: Mapping[int, list[Cell[str]]]) -> dict[int, StoredPost]:
     return {post_id: post for post_id, cells in found.items() if (post := assemble(post_id, cells))}
+
+
+def _nearby(post: StoredPost, known: Mapping[int, StoredPost]) -> list[int]:
+    embedded = [linked for linked in (post.quote_of, post.repost_of) if linked]
+    inner = [linked for each in embedded if each in known for linked in known[each].needed_when_embedded]
+    return [*embedded, *inner, *([post.reply_to] if post.reply_to else [])]
 
 
 def _refuse_taken_ids(creates: Mapping[int, PostCreated], stored: Mapping[int, StoredPost]) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """What each user has liked, replied to and reposted."""
 
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Collection, Iterable
 from typing import NamedTuple, Self
 
@@ -7,10 +8,13 @@ from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.events import LikeEvent, LikeRemoved
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.tables import OWN_REPOSTS, REACTIONS
+from feedloom.schemas.times import NO_TIME, to_micros
 from feedloom.storage.concurrency import together
 from feedloom.storage.post_cells import Link
+from feedloom.storage.posts import Posts
 from feedloom.storage.registers import FINAL, PRESENT, REMOVED, is_removed
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
+from feedloom.storage.tiers import Records, Tiers
 
 # A user's partition has a register for each like, and a journal of all three reactions, newest first.
 _LIKE, _PAST_LIKES = "l/", "l0"
@@ -30,19 +34,45 @@ class Like(NamedTuple):
         return cls(event.user, int(event.post), isinstance(event, LikeRemoved), event.stamp)
 
 
+class Reaction(NamedTuple):
+    """One user's, to one post."""
+
+    liked: bool
+    repost: int | None
+
+
+Reacted = frozenset[int] | None
+"""At least every post that a user likes or reposts, which spares asking about the rest. None if there are too many."""
+
+
+class Recent(NamedTuple):
+    micros: int
+    target: int
+    author: str | None
+    """The target's, unless that post was unknown."""
+
+
+def reaction_id(user: str | None, post_id: int) -> str:
+    return f"{user}/{post_id}"
+
+
 class Reactions:
-    def __init__(self, store: Store, bounds: Bounds) -> None:
-        self._store, self._bounds = store, bounds
+    def __init__(self, store: Store, tiers: Tiers, bounds: Bounds, posts: Posts) -> None:
+        self._store, self._tiers, self._bounds, self._posts = store, tiers, bounds, posts
+        self.records = Records[str, Reaction](tiers, "reaction", Reaction, self._load_reactions)
+        self.reacted = Records[str, Reacted](tiers, "reacted", Reacted, self._load_reacted)
+        self.recents = Records[str, list[Recent]](tiers, "recent", list[Recent], self._load_recents)
 
     async def apply_likes(self, likes: Iterable[Like]) -> None:
-        writes = []
-        for user, post_id, removed, stamp in set(likes):
+        writes, likes = [], set(likes)
+        for user, post_id, removed, stamp in likes:
             writes.append(Write([user], f"{_LIKE}{post_id}", _register(removed), stamp))
             if not removed:
                 writes.append(Write([user], f"{_journal_at(stamp)}/{post_id}/", PRESENT, stamp))
         await self._store.write(REACTIONS, writes)
+        await self._invalidate({(like.user, like.post_id) for like in likes})
 
-    async def apply_links(self, links: Iterable[Link]) -> None:
+    async def apply_links(self, links: Collection[Link]) -> None:
         journal, reposts = [], []
         for (post_id, author), target, is_repost, stamp, removed in links:
             position = f"{_journal_at(created_micros(post_id))}/{target}/{post_id}"
@@ -50,6 +80,7 @@ class Reactions:
             if is_repost:
                 reposts.append(Write([f"{author}/{target}"], post_id, _register(removed), stamp))
         await together(self._store.write(REACTIONS, journal), self._store.write(OWN_REPOSTS, reposts))
+        await self._invalidate({(link.post.author, link.target) for link in links})
 
     async def likes_among(self, user: str, ids: Collection[int]) -> dict[int, int]:
         """The posts that the user likes now, with the time of each like."""
@@ -73,9 +104,9 @@ class Reactions:
                         break
         return newest
 
-    async def recent_targets(self, user: str, since_micros: int, most: int) -> list[int]:
-        """The post that each of the user's newest standing reactions is aimed at."""
-        targets: list[int] = []
+    async def recent(self, user: str, since_micros: int, most: int) -> list[Recent]:
+        """The user's newest standing reactions."""
+        targets: list[tuple[int, int]] = []
         after, until, undone = _JOURNAL, f"{_journal_at(since_micros)}0", 0
         while len(targets) < most and undone < self._bounds.hidden_entries:
             cells = (await self._store.slice(REACTIONS, [user], most, after, until)).get(user, [])
@@ -85,18 +116,57 @@ class Reactions:
             if len(cells) < most:
                 break
             after = cells[-1].position
-        return targets[:most]
+        posts = await self._posts.load({target for _, target in targets[:most]})
+        return [Recent(at, target, posts[target].author if target in posts else None) for at, target in targets[:most]]
 
     async def walk_liked(self, user: str, page: int, after: int | None) -> AsyncGenerator[int, None]:
         """Every post that the user has ever liked."""
         async for cell in walk(self._store, REACTIONS, user, page, f"{_LIKE}{after or ''}", _PAST_LIKES):
             yield _liked_id(cell)
 
-    async def _standing_targets(self, user: str, cells: list[Cell[str]]) -> list[int]:
+    async def _standing_targets(self, user: str, cells: list[Cell[str]]) -> list[tuple[int, int]]:
         """An unlike cannot find its like's journal row, so that row stands only while the register agrees."""
-        rows = [(cell.position.split("/")[2:], cell.stamp) for cell in cells if not is_removed(cell.value)]
-        likes = await self.likes_among(user, {int(target) for (target, own_post), _ in rows if not own_post})
-        return [int(target) for (target, own_post), stamp in rows if own_post or likes.get(int(target)) == stamp]
+        rows = [(_JournalRow.of(cell), cell.stamp) for cell in cells if not is_removed(cell.value)]
+        likes = await self.likes_among(user, {row.target for row, _ in rows if row.is_like})
+        return [(row.micros, row.target) for row, stamp in rows if not row.is_like or likes.get(row.target) == stamp]
+
+    async def _invalidate(self, pairs: Collection[tuple[str, int]]) -> None:
+        users = {user for user, _ in pairs}
+        reactions = [reaction_id(*pair) for pair in pairs]
+        await self._tiers.invalidate((self.records, reactions), (self.reacted, users), (self.recents, users))
+
+    async def _load_reactions(self, reaction_ids: Collection[str]) -> dict[str, Reaction]:
+        posts_by_user = defaultdict(list)
+        for each in reaction_ids:
+            user, _, post = each.partition("/")
+            posts_by_user[user].append(int(post))
+        found: dict[str, Reaction] = {}
+        for user, ids in posts_by_user.items():
+            liked, reposts = await together(self.likes_among(user, ids), self.newest_reposts(user, ids))
+            found |= {reaction_id(user, i): Reaction(i in liked, reposts.get(i)) for i in ids}
+        return found
+
+    async def _load_reacted(self, users: Collection[str]) -> dict[str, Reacted]:
+        found = await self._store.slice(REACTIONS, users, self._bounds.reaction_rows)
+        reacted: dict[str, Reacted] = dict.fromkeys(users, frozenset())
+        for user, cells in found.items():
+            targets = (_liked_id(c) if c.position.startswith(_LIKE) else _JournalRow.of(c).target for c in cells)
+            reacted[user] = frozenset(targets) if len(cells) < self._bounds.reaction_rows else None
+        return reacted
+
+    async def _load_recents(self, users: Collection[str]) -> dict[str, list[Recent]]:
+        return {user: await self.recent(user, to_micros(NO_TIME), self._bounds.recent_reactions) for user in users}
+
+
+class _JournalRow(NamedTuple):
+    micros: int
+    target: int
+    is_like: bool
+
+    @classmethod
+    def of(cls, cell: Cell[str]) -> Self:
+        _, countdown, target, own_post = cell.position.split("/")
+        return cls(FINAL - int(countdown, 16), int(target), not own_post)
 
 
 def stored_like(user: str, cell: Cell[str]) -> Like | None:

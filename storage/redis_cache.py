@@ -1,46 +1,56 @@
 """The cache on Redis, which may be empty, frozen, down or back with old data."""
 
 import asyncio
-import logging
+import hashlib
+import re
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from importlib.resources import files
-from typing import Any
 
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import RedisError
-
-from feedloom.schemas.errors import SetupError
-from feedloom.schemas.times import SECOND, Clock
-from feedloom.storage.cache import CacheState, Loader
+from feedloom.schemas.settings import DEFAULT_TIMELINE_CACHE_SIZE
+from feedloom.schemas.times import Clock
+from feedloom.storage.cache import CacheState, Deliveries, Head, HeadLoader, Loader, no_head
+from feedloom.storage.concurrency import chunks
 from feedloom.storage.generations import POLL_SECONDS, TRUST_MICROS, Generations
+from feedloom.storage.redis_heads import decode_head, delivery_calls, encode_head
+from feedloom.storage.redis_line import RedisLine, Reply, open_line
+from feedloom.storage.shared_loads import SharedLoads
 
-logger = logging.getLogger(__name__)
-
-_TIMEOUT_SECONDS = 0.5
-_BREAKER_MICROS = SECOND
 _TOKEN_SECONDS = 30
-_ENTRY_SECONDS = 86_400
+_VALUE_SECONDS = 86_400
+_HEAD_SECONDS = 7 * 86_400
+_TAG_BYTES = 8
 _TOKEN, _VALUE = b"T", b"V"
+_KEYS_PER_DELETE = 2_000
+_IDENTITY = re.compile(rb"^(?:run_id|master_replid):(\w+)", re.MULTILINE)
+
+
+def _script(*names: str) -> bytes:
+    """Sent whole with each call, so that a restarted Redis lacks none. Comments stay behind."""
+    source = "".join(files("feedloom.storage").joinpath("lua", f"{name}.lua").read_text() for name in names)
+    return re.sub(r"(?m)^\s*(--.*\n)?", "", source).encode()
+
+
+_BEGIN_FILL, _FINISH_FILL = _script("begin_fill"), _script("finish_fill")
+_BEGIN_HEAD_FILL, _FINISH_HEAD_FILL = _script("begin_head_fill"), _script("finish_head_fill")
+_READ_HEAD, _ADD_TO_HEADS = _script("heads", "read_head"), _script("heads", "add_to_heads")
 
 
 class RedisCache:
-    """Each entry starts with the tag under which its fill began, and any other tag is a miss.
+    """Each value starts with the tag under which its fill began, and any other tag is a miss.
 
     The tag joins the store's epoch, which a failed invalidation renews, with the identity of the Redis process.
     An epoch kept in Redis would come back with an old snapshot. One kept in the keys would let a writer with the
-    new epoch miss the entry that a reader with the old one is using.
+    new epoch miss the value that a reader with the old one is using.
     """
 
-    def __init__(self, client: Redis, prefix: str, generations: Generations, clock: Clock) -> None:
-        self._client, self._prefix, self._generations, self._clock = client, prefix, generations, clock
-        self._begin_fill, self._finish_fill = (
-            client.register_script(files("feedloom.storage").joinpath(name).read_text())
-            for name in ("begin_fill.lua", "finish_fill.lua")
-        )
-        self._identity, self._identity_asked_micros = "", 0
-        self._failed_micros: int | None = None
+    def __init__(self, line: RedisLine, prefix: str, generations: Generations, clock: Clock, head_size: int) -> None:
+        self.line, self._generations, self._clock, self._head_size = line, generations, clock, head_size
+        self._prefix, self._head_prefix = f"{prefix}:", f"{prefix}:inbox:"
+        self._identity, self._identity_asked_micros = b"", 0
+        self._value_loads, self._head_loads = SharedLoads[bytes](), SharedLoads[Head]()
 
     @property
     def state(self) -> CacheState:
@@ -48,80 +58,129 @@ class RedisCache:
 
     async def read_through(self, keys: Collection[str], load: Loader) -> dict[str, bytes]:
         tag = self._tag()
-        entries = None
-        if keys and tag:
-            token = tag + _TOKEN + secrets.token_bytes(12)
-            entries = await self._attempt(self._begin_fill(self._full(keys), [tag, token, _TOKEN_SECONDS]))
-        if entries is None:
+        values = await self.line.call("MGET", *[self._prefix + key for key in keys]) if keys and tag else None
+        if values is None:
             return await load(list(keys))
-
-        found, tokens, value_mark = {}, {}, tag + _VALUE
-        for key, entry in zip(keys, entries, strict=True):
-            if entry.startswith(value_mark):
-                found[key] = entry.removeprefix(value_mark)
-            else:
-                tokens[key] = entry  # another reader's token serves too: it was there before our read began
-        if tokens and (loaded := await load(list(tokens))):
-            pairs = [part for key, value in loaded.items() for part in (tokens[key], value_mark + value)]
-            await self._attempt(self._finish_fill(self._full(loaded), [_ENTRY_SECONDS, *pairs]))
-            found |= loaded
+        found = _tagged(keys, values, tag)
+        if len(found) < len(keys) and (missing := set(keys) - found.keys()):
+            found |= await self._fill(list(missing), load, tag)
         return found
 
+    async def peek(self, key: str) -> bytes | None:
+        tag = self._tag()
+        return _tagged([key], [await self.line.call("GET", self._prefix + key)], tag).get(key) if tag else None
+
     async def invalidate(self, keys: Collection[str]) -> None:
-        if keys and (self._broken() or await self._attempt(self._client.delete(*self._full(keys))) is None):
-            await self._generations.renew_epoch()
+        await self._change([("DEL", *[self._prefix + key for key in each]) for each in chunks(keys, _KEYS_PER_DELETE)])
+
+    def ask_head(self, reader: str, count: int, before: int | None) -> Callable[[], Awaitable[Head | None]]:
+        if not (tag := self._tag()):
+            return no_head
+        below = () if before is None else (before.to_bytes(8),)
+        reply = self._run(_READ_HEAD, [self._head_prefix + reader], tag + _VALUE, self._head_size, count, *below)
+
+        async def answer() -> Head | None:
+            return decode_head(*parts) if (parts := await reply) else None
+
+        return answer
+
+    async def fill_head(self, reader: str, load: HeadLoader) -> Head | None:
+        key, tag = self._head_prefix + reader, self._tag()
+        token = await self._run(_BEGIN_HEAD_FILL, [key], tag, _new_token(tag), _TOKEN_SECONDS) if tag else None
+        if not token or not token.startswith(tag + _TOKEN):
+            return None
+
+        async def load_and_keep(_: list[str]) -> dict[str, Head]:
+            head = await load(self._head_size)
+            self._run(_FINISH_HEAD_FILL, [key], token, _HEAD_SECONDS, *encode_head(head, tag + _VALUE))
+            return {key: head}
+
+        return (await self._head_loads.load({key: token}, load_and_keep))[key]
+
+    async def add_to_heads(self, deliveries: Deliveries) -> None:
+        await self._change(
+            [
+                (
+                    "EVAL",
+                    _ADD_TO_HEADS,
+                    len(readers),
+                    *[self._head_prefix + r for r in readers],
+                    self._head_size,
+                    *pairs,
+                )
+                for readers, pairs in delivery_calls(deliveries)
+            ]
+        )
+
+    async def drop_head(self, reader: str) -> None:
+        await self._change([("DEL", self._head_prefix + reader)])
 
     async def refresh(self) -> None:
         asked = self._clock()
-        if info := await self._attempt(self._client.info("server", "replication")):
-            self._identity = f"{info['run_id']!s:.12}{info['master_replid']!s:.12}"
-            self._identity_asked_micros = asked
-            if self._failed_micros is not None and not self._broken():
-                self._failed_micros = None
-                logger.info("Redis answers again")
+        server, replication = await asyncio.gather(
+            *(self.line.call("INFO", each) for each in ("server", "replication"))
+        )
+        if server and replication:
+            self._identity, self._identity_asked_micros = b"".join(_IDENTITY.findall(server + replication)), asked
 
     async def keep_fresh(self) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             await self.refresh()
 
+    async def _fill(self, keys: list[str], load: Loader, tag: bytes) -> dict[str, bytes]:
+        full_keys = [self._prefix + key for key in keys]
+        values = await self._run(_BEGIN_FILL, full_keys, tag, _new_token(tag), _TOKEN_SECONDS)
+        if values is None:
+            return await load(keys)
+        found = _tagged(keys, values, tag)
+        # Another reader's token serves too: it was there before our read of the store began.
+        tokens = {key: token for key, token in zip(keys, values, strict=True) if key not in found}
+
+        async def load_and_keep(missing: list[str]) -> dict[str, bytes]:
+            if loaded := await load(missing):
+                pairs = [part for key, value in loaded.items() for part in (tokens[key], tag + _VALUE + value)]
+                self._run(_FINISH_FILL, [self._prefix + key for key in loaded], _VALUE_SECONDS, *pairs)
+            return loaded
+
+        return found | await self._value_loads.load(tokens, load_and_keep)
+
+    async def _change(self, commands: Sequence[tuple[str | bytes | int, ...]]) -> None:
+        for command in commands:
+            if self.line.broken or await self.line.call(*command) is None:
+                return await self._generations.renew_epoch()
+        return None
+
+    def _run(self, script: bytes, keys: Sequence[str], *arguments: bytes | int) -> Reply:
+        return self.line.call("EVAL", script, len(keys), *keys, *arguments)
+
     def _tag(self) -> bytes:
         """Empty while Redis must be bypassed."""
         reading = self._generations.fresh
-        if not reading or self._broken() or not 0 <= self._clock() - self._identity_asked_micros <= TRUST_MICROS:
+        if not reading or self.line.broken or not 0 <= self._clock() - self._identity_asked_micros <= TRUST_MICROS:
             return b""
-        return f"{reading.epoch}.{self._identity}.".encode()
+        return _tag_of(reading.epoch, self._identity)
 
-    def _broken(self) -> bool:
-        return self._failed_micros is not None and 0 <= self._clock() - self._failed_micros < _BREAKER_MICROS
 
-    def _full(self, keys: Collection[str]) -> list[str]:
-        return [f"{self._prefix}:{key}" for key in keys]
+@lru_cache(1)
+def _tag_of(epoch: str, identity: bytes) -> bytes:
+    return hashlib.blake2b(epoch.encode() + identity, digest_size=_TAG_BYTES).digest()
 
-    async def _attempt(self, call: Awaitable[Any]) -> Any:
-        """None if Redis failed."""
-        try:
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
-                return await call
-        except (RedisError, OSError) as error:
-            if self._failed_micros is None:
-                logger.warning("Going on without Redis: %s", str(error) or "it timed out")
-            self._failed_micros = self._clock()
-            return None
+
+def _new_token(tag: bytes) -> bytes:
+    return tag + _TOKEN + secrets.token_bytes(12)
+
+
+def _tagged(keys: Collection[str], values: list[bytes | None], tag: bytes) -> dict[str, bytes]:
+    mark, start = tag + _VALUE, _TAG_BYTES + 1
+    return {key: value[start:] for key, value in zip(keys, values, strict=True) if value and value[:start] == mark}
 
 
 @asynccontextmanager
-async def connect_redis(url: str, prefix: str, generations: Generations, clock: Clock) -> AsyncIterator[RedisCache]:
-    try:
-        # Connections from a pool never retry. The client's own timeout can swallow a cancellation on Python 3.11.
-        pool = BlockingConnectionPool.from_url(url, max_connections=32, socket_timeout=None)
-        pool.make_connection()  # type: ignore[no-untyped-call]  # checks the URL's options, without connecting
-    except (ValueError, TypeError) as error:
-        raise SetupError(f"FEEDLOOM_REDIS: {error}") from None
-    client = Redis.from_pool(pool)
-    try:
-        cache = RedisCache(client, prefix, generations, clock)
+async def connect_redis(
+    url: str, prefix: str, generations: Generations, clock: Clock, head_size: int = DEFAULT_TIMELINE_CACHE_SIZE
+) -> AsyncIterator[RedisCache]:
+    async with open_line(url, clock) as line:
+        cache = RedisCache(line, prefix, generations, clock, head_size)
         await cache.refresh()
         yield cache
-    finally:
-        await client.aclose()

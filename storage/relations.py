@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Collection, Iterable
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -14,6 +13,7 @@ from feedloom.schemas.events import FollowAdded, RelationEvent
 from feedloom.schemas.tables import RELATIONS
 from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
+from feedloom.storage.tiers import Records, Tiers
 
 
 class Kind(StrEnum):
@@ -71,13 +71,14 @@ def stored_relation(user: str, cell: Cell[str]) -> Relation | None:
     return None if prefix in _FORWARD else Relation(Kind(prefix), user, target, cell.value, cell.stamp)
 
 
-@dataclass
-class Ties:
+class Ties(Struct, omit_defaults=True):
     """How one user stands with others now."""
 
-    follows: dict[str, Follow] = field(default_factory=dict)
-    muted: set[str] = field(default_factory=set)
-    blocked: set[str] = field(default_factory=set)
+    follows: set[str] = set()
+    close_friends: set[str] = set()
+    reposts_off: set[str] = set()
+    muted: set[str] = set()
+    blocked: set[str] = set()
     """Whichever of the two blocks the other."""
     lacks_blockers: bool = False
     """Too many have blocked the user to load them all."""
@@ -86,7 +87,12 @@ class Ties:
         if not is_removed(cell.value):
             prefix, _, other = cell.position.partition("/")
             if prefix == Kind.FOLLOW:
-                self.follows[other] = _FOLLOW.decode(payload(cell.value))
+                self.follows.add(other)
+                follow = _FOLLOW.decode(payload(cell.value))
+                if follow.close_friend:
+                    self.close_friends.add(other)
+                if not follow.reposts:
+                    self.reposts_off.add(other)
             else:
                 (self.muted if prefix == Kind.MUTE else self.blocked).add(other)
 
@@ -95,8 +101,9 @@ class Ties:
 
 
 class Relations:
-    def __init__(self, store: Store, bounds: Bounds) -> None:
+    def __init__(self, store: Store, tiers: Tiers, bounds: Bounds) -> None:
         self._store, self._bounds = store, bounds
+        self.records = Records[str, Ties](tiers, "ties", Ties, self._load_ties)
 
     async def apply(self, relations: Iterable[Relation]) -> None:
         # Imported follows of one target mostly share their cell, and so become one bulk write.
@@ -106,6 +113,8 @@ class Relations:
             if reverse := _REVERSE.get(kind):
                 users_by_cell[f"{reverse}/{user}", register, stamp].append(target)
         await self._store.write(RELATIONS, (Write(users, *cell) for cell, users in users_by_cell.items()))
+        changed = (users for (position, _, _), users in users_by_cell.items() if not position.startswith(_MUTED_BY))
+        await self.records.invalidate(set[str]().union(*changed))
 
     async def ties(self, user: str) -> Ties:
         ties, blockers = Ties(), 0
@@ -142,3 +151,6 @@ class Relations:
 
     async def stamp(self, kind: Kind, user: str, target: str) -> int | None:
         return await stamp_of(self._store, RELATIONS, user, f"{kind}/{target}")
+
+    async def _load_ties(self, users: Collection[str]) -> dict[str, Ties]:
+        return {user: await self.ties(user) for user in users}

@@ -4,19 +4,21 @@ from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.times import Clock
 from feedloom.storage.cache import Cache
 from feedloom.storage.coverage import Coverage
-from feedloom.storage.entries import Inboxes, Outboxes
 from feedloom.storage.erasure_marks import ErasureMarks
 from feedloom.storage.generations import Generations
+from feedloom.storage.inboxes import Inboxes
 from feedloom.storage.landmarks import Landmarks
 from feedloom.storage.members import Members
 from feedloom.storage.minter import Minter
 from feedloom.storage.names import Names
+from feedloom.storage.outboxes import Outboxes
 from feedloom.storage.post_counts import PostCounter
 from feedloom.storage.posts import Posts
 from feedloom.storage.progress import Progress
 from feedloom.storage.reactions import Reactions
 from feedloom.storage.relations import Relations
 from feedloom.storage.store import Store
+from feedloom.storage.tiers import Records, Tiers
 from feedloom.storage.users import Users
 
 
@@ -26,17 +28,19 @@ class Repositories:
     ) -> None:
         self.store, self.cache, self.generations = store, cache, generations
         self.bounds, self.clock = bounds, clock
+        self.tiers = tiers = Tiers(cache, clock)
         self.names = Names(store, clock)
-        self.posts = Posts(store, cache, self.names)
-        self.post_counts = PostCounter(store, bounds)
-        self.reactions = Reactions(store, bounds)
-        self.users = Users(store, cache)
+        self.outboxes = Outboxes(store, tiers, bounds)
+        self.posts = Posts(store, tiers, self.names, self.outboxes)
+        self.post_counts = PostCounter(store, tiers, bounds)
+        self.reactions = Reactions(store, tiers, bounds, self.posts)
+        self.users = Users(store, tiers)
         self.erasure_marks = ErasureMarks(store)
-        self.relations = Relations(store, bounds)
-        self.followers = Members(store, bounds, "u", "followers")
-        self.inboxes = Inboxes(store, clock)
-        self.outboxes = Outboxes(store)
-        self.coverage = Coverage(store, bounds, clock)
+        self.relations = Relations(store, tiers, bounds)
+        self.followers = Members(store, bounds, "u", "followers", lambda users: self.follower_counts.invalidate(users))
+        self.follower_counts: Records[str, int] = Records(tiers, "followers", int, self.followers.sizes)
+        self.coverage = Coverage(store, tiers, bounds, clock)
+        self.inboxes = Inboxes(store, cache, self.coverage, generations, clock)
         self.progress = Progress(store, namespace)
         self.landmarks = Landmarks(store, namespace, clock)
         self.minter = Minter(store, clock)

@@ -7,9 +7,9 @@ from msgspec import UNSET, Struct
 
 from feedloom.schemas.events import UserDeleted, UserEvent, UserSuspended, UserUpdated
 from feedloom.schemas.tables import USERS
-from feedloom.storage.cache import Cache, CachedRecords
 from feedloom.storage.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
 from feedloom.storage.store import Cell, Store, Write
+from feedloom.storage.tiers import Records, Tiers
 
 PROFILE = ("name", "avatar_url", "interests", "locked")
 
@@ -24,17 +24,17 @@ class StoredUser(Struct, omit_defaults=True):
 
 
 class Users:
-    def __init__(self, store: Store, cache: Cache) -> None:
+    def __init__(self, store: Store, tiers: Tiers) -> None:
         self._store = store
-        self._cached = CachedRecords(cache, "user", StoredUser, self._load_uncached)
+        self.records = Records[str, StoredUser](tiers, "user", StoredUser, self._load_uncached)
 
     async def apply(self, events: Sequence[UserEvent]) -> None:
         await self._store.write(USERS, (write for event in events for write in user_writes(event)))
-        await self._cached.invalidate({event.user for event in events})
+        await self.records.invalidate({event.user for event in events})
 
     async def load(self, users: Collection[str]) -> dict[str, StoredUser]:
         """Users need no sign-up, so an unknown one has an empty profile."""
-        return await self._cached.load(users)
+        return await self.records.load(users)
 
     async def get(self, user: str) -> StoredUser:
         return (await self.load([user]))[user]
@@ -50,7 +50,7 @@ class Users:
 
     async def _load_uncached(self, users: Collection[str]) -> dict[str, StoredUser]:
         found = await self._store.get(USERS, users)
-        return {user: _assemble(found.get(user, [])) for user in users}
+        return {user: _assemble(found[user]) if user in found else StoredUser() for user in users}
 
 
 def user_writes(event: UserEvent) -> Iterator[Write[str, str]]:

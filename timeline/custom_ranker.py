@@ -8,16 +8,20 @@ import pkgutil
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from feedloom.schemas.errors import SetupError
-from feedloom.schemas.views import RankedPost
+from feedloom.schemas.views import Post, RankedPost
 from feedloom.timeline.ranking import Taste
 
 logger = logging.getLogger(__name__)
+
+P = TypeVar("P", bound=Post)
 
 Scorer = Callable[[Taste, list[RankedPost]], Iterable[float] | Awaitable[Iterable[float]]]
 
@@ -46,7 +50,7 @@ class CustomRanker:
         """If the scorer fails, the posts keep the formula's scores."""
         try:
             async with asyncio.timeout(self._limit_seconds):
-                scores = await self._call(taste, [replace(post, rank=replace(post.rank)) for post in posts])
+                scores = await self._call(taste, list(map(_own_copy, posts)))
         except (Exception, SystemExit):
             self.failures += 1
             logger.exception("FEEDLOOM_RANKER failed or took over %g s, so the formula is used", self._limit_seconds)
@@ -70,6 +74,17 @@ class CustomRanker:
         call.add_done_callback(lambda _: self._free_threads.release())
         answer = await asyncio.shield(call)
         return answer if isinstance(answer, list) else _scores(await answer, count)
+
+
+def _own_copy(post: P) -> P:
+    """The scorer may change what it is given, and a post shares its parts with other requests."""
+    parts = {name: deepcopy(part) for name in ("tags", "extra") if (part := getattr(post, name))}
+    parts |= {
+        name: _own_copy(part) for name in ("quote_of", "repost_of") if isinstance(part := getattr(post, name), Post)
+    }
+    if isinstance(post, RankedPost):
+        parts["rank"] = replace(post.rank)
+    return replace(post, **{"tags": [], "extra": {}, "counts": replace(post.counts)} | parts)
 
 
 def _scores(answer: Iterable[float], count: int) -> list[float]:

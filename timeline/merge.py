@@ -1,58 +1,75 @@
 """Merges a reader's inbox with the outboxes that it does not cover. The result always equals pulling them all."""
 
-import heapq
 import logging
-from collections.abc import Iterable, Mapping, Set
-from itertools import groupby, islice
+from collections.abc import Set
 
 from feedloom.schemas.errors import Unreadable
-from feedloom.storage.coverage import NEVER_PUSHED, Claim
+from feedloom.storage.claims import NEVER_PUSHED, Claims
 from feedloom.storage.entries import Entry
+from feedloom.storage.inboxes import OpenInbox
+from feedloom.storage.outboxes import OutboxHead
 from feedloom.storage.repositories import Repositories
 
 logger = logging.getLogger(__name__)
 
+_HEADS_WORTH_MEMORY_ALONE = 16
 
-def merge_newest(pulled: Iterable[Entry], pushed: Iterable[Entry], count: int) -> list[Entry]:
+
+def merge_newest(pulled: list[Entry], pushed: list[Entry], count: int) -> list[Entry]:
     """Both run newest first. Of two entries for one post, the pulled one is kept."""
-    merged = heapq.merge(pulled, pushed, key=lambda entry: -entry.post_id)
-    return [next(copies) for _, copies in islice(groupby(merged, lambda entry: entry.post_id), count)]
+    if not pulled or not pushed:
+        return (pulled or pushed)[:count]
+    return sorted({entry.post_id: entry for entry in (*pushed, *pulled)}.values(), reverse=True)[:count]
 
 
 class HomeEntries:
-    """The claims must have been loaded before this is built, less those on authors marked as pulled."""
+    """`marked` are the followees marked as pulled. `heads` are the outbox heads that are at hand already."""
 
-    def __init__(self, data: Repositories, reader: str, followees: Set[str], claims: Mapping[str, Claim]) -> None:
-        self._data, self._reader = data, reader
-        self.authors = followees | {reader}
-        self._claims = {a: claim for a, claim in claims.items() if a in followees and claim.floor != NEVER_PUSHED}
+    def __init__(
+        self,
+        data: Repositories,
+        authors: set[str],
+        inbox: OpenInbox,
+        claims: Claims,
+        marked: Set[str],
+        heads: dict[str, OutboxHead],
+    ) -> None:
+        self._data, self._inbox, self._marked, self._heads = data, inbox, marked, heads
+        self.authors, self._claims = authors, claims.on_any_of(authors)
+        self._celebrities = authors & claims.celebrities | marked
         self._stale_entries = 0
 
     async def newest(self, count: int, before: int | None) -> list[Entry]:
         """Short only at the end. It may include entries that were pushed by other authors than `authors`."""
-        pushed = await self._inbox(count, before)
+        pushed = await self._pushed(count, before)
         lowest = pushed[-1].post_id if len(pushed) == count else 0
         # Judged again after the slice: a claim that has ended by now vouches for nothing that was just read.
-        covered = {author for author, claim in self._live_claims().items() if claim.floor <= lowest}
-        pulled = await self._data.outboxes.newest(self.authors - covered, count, before, lowest)
+        uncovered = self._live_claims().not_covering(self.authors, lowest) | self._marked
+        await self._load_celebrity_heads()
+        pulled = await self._data.outboxes.newest(uncovered, count, before, lowest, self._heads)
         return merge_newest(pulled, pushed, count)
 
-    async def _inbox(self, count: int, before: int | None) -> list[Entry]:
-        floor = min((claim.floor for claim in self._live_claims().values()), default=None)
-        if floor is not None and (before is None or before > floor):
+    async def _pushed(self, count: int, before: int | None) -> list[Entry]:
+        floor = self._live_claims().lowest_floor
+        if floor < (before or NEVER_PUSHED):
             try:
-                entries = await self._data.inboxes.newest(self._reader, count, before, floor)
+                entries = await self._inbox.newest(count, before, floor)
             except Unreadable as error:
                 logger.warning("Pulling instead of reading an inbox: %s", error)
             else:
-                self._stale_entries += sum(entry.author not in self.authors for entry in entries)
+                self._stale_entries += len([entry for entry in entries if entry.author not in self.authors])
                 if self._stale_entries <= self._data.bounds.stale_inbox_entries:
                     return entries
-        self._claims = {}
+        self._claims = Claims([])
         return []
 
-    def _live_claims(self) -> dict[str, Claim]:
-        reading, now = self._data.generations.fresh, self._data.clock()
-        era = reading.era if reading else None
-        self._claims = {author: claim for author, claim in self._claims.items() if claim.holds(era, now)}
+    async def _load_celebrity_heads(self) -> None:
+        """Only theirs are shared by enough readers to repay loading a whole head."""
+        wanted, self._celebrities = self._celebrities, set()
+        if wanted and (len(wanted) <= _HEADS_WORTH_MEMORY_ALONE or self._data.tiers.shared):
+            await self._data.tiers.fetch(self._data.outboxes.heads.want(wanted, self._heads, hot=True))
+
+    def _live_claims(self) -> Claims:
+        reading = self._data.generations.fresh
+        self._claims = self._claims.live(reading.era if reading else None, self._data.clock())
         return self._claims

@@ -18,11 +18,15 @@ NewestEntries = Callable[[int, int | None], Awaitable[list[Entry]]]
 """Gives so many entries below an id, and fewer only at the end."""
 
 
+def first_round(limit: int) -> int:
+    return limit + 1  # one more shows whether this is the end
+
+
 async def entries_in_rounds(
     newest: NewestEntries, limit: int, before: int | None, bounds: Bounds
 ) -> AsyncIterator[list[Entry]]:
     """Rounds grow, since each one after the first means that many entries are hidden."""
-    count = limit + 1  # one more shows whether this is the end
+    count = first_round(limit)
     while True:
         entries = await newest(count, before)
         yield entries

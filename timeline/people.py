@@ -1,14 +1,14 @@
 """Serves profiles, and the lists of a user's relations."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from typing import TypeVar
 
 from feedloom.schemas.errors import NotFound
 from feedloom.schemas.views import Followee, ListedUser, Page, Profile, ProfileCounts
 from feedloom.storage.concurrency import async_chunks
-from feedloom.storage.relations import Kind, Relation
+from feedloom.storage.relations import Kind, Relation, Ties
 from feedloom.storage.repositories import Repositories
+from feedloom.storage.users import StoredUser
 from feedloom.timeline.cursors import FollowerCursor, TargetCursor, decode_cursor
 from feedloom.timeline.paging import Candidates, fill_page
 
@@ -22,9 +22,16 @@ class People:
         self._data = data
 
     async def profile(self, user: str) -> Profile:
-        stored, followers, followees = await asyncio.gather(
-            self._data.users.get(user), self._data.followers.sizes([user]), self._data.relations.followees(user)
+        data = self._data
+        users: dict[str, StoredUser] = {}
+        followers: dict[str, int] = {}
+        ties: dict[str, Ties] = {}
+        await data.tiers.fetch(
+            data.users.records.want([user], users),
+            data.follower_counts.want([user], followers),
+            data.relations.records.want([user], ties),
         )
+        stored = users[user]
         if stored.deleted:
             raise NotFound("user: this user is deleted")
         return Profile(
@@ -33,7 +40,7 @@ class People:
             avatar_url=stored.avatar_url,
             interests=stored.interests,
             locked=stored.locked,
-            counts=ProfileCounts(followers[user], len(followees)),
+            counts=ProfileCounts(followers[user], len(ties[user].follows)),
         )
 
     async def following(self, user: str, limit: int, cursor: str | None) -> Page[Followee]:

@@ -5,6 +5,7 @@ The cursor carries the batch's unserved ids in order, so new likes cannot make a
 
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import Page, Post, RankedPost
+from feedloom.storage.reactions import Recent
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor, RankedCursor, decode_cursor, encode_cursor
 from feedloom.timeline.custom_ranker import CustomRanker, import_scorer
@@ -25,13 +26,15 @@ class RankedFeed:
 
     async def page(self, reader: str, limit: int = 20, cursor: str | None = None) -> Page[RankedPost]:
         start = decode_cursor(cursor, RankedCursor)
-        home = await self._reader.open_home(reader)
+        rest = start.rest if start else None
+        recent: dict[str, list[Recent]] = {}
+        want = self._data.reactions.recents.want([reader] if self._data.tiers.shared else (), recent)
+        home = await self._reader.open_home(reader, self._settings.rank_candidates, rest, want)
         if home is None:
             return Page([], None)
-        taste = await load_taste(self._data, self._settings, reader, home.ties)
+        taste = await load_taste(self._data, self._settings, reader, home.viewer, recent.get(reader))
 
         waiting = await self._scored(taste, await home.still_shown(start.unserved)) if start else []
-        rest = start.rest if start else None
         more = not start or rest is not None
         while more and len(waiting) < limit:
             batch = await home.page(self._settings.rank_candidates, rest)

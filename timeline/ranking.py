@@ -1,6 +1,5 @@
 """The ranking formula, and what it needs to know about a reader."""
 
-import asyncio
 from collections import Counter
 from dataclasses import dataclass
 
@@ -9,8 +8,9 @@ import msgspec
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import DAY, HOUR, to_micros
 from feedloom.schemas.views import Post, Rank, RankedPost
-from feedloom.storage.relations import Ties
+from feedloom.storage.reactions import Recent
 from feedloom.storage.repositories import Repositories
+from feedloom.timeline.scene import Viewer
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,20 @@ class Taste:
     """By author, the reader's recent likes, replies and reposts."""
 
 
-async def load_taste(data: Repositories, settings: Settings, reader: str, ties: Ties) -> Taste:
-    since = data.clock() - settings.rank_frequent_days * DAY
-    user, targets = await asyncio.gather(
-        data.users.get(reader), data.reactions.recent_targets(reader, since, settings.rank_recent_reactions)
-    )
-    posts = await data.posts.load(set(targets))
+async def load_taste(
+    data: Repositories, settings: Settings, reader: str, viewer: Viewer, cached: list[Recent] | None
+) -> Taste:
+    since, most = data.clock() - settings.rank_frequent_days * DAY, settings.rank_recent_reactions
+    if cached is None or len(cached) == data.bounds.recent_reactions < most:
+        cached = await data.reactions.recent(reader, since, most)
+    recent = [reaction for reaction in cached[:most] if reaction.micros >= since]
+    late_posts = await data.posts.load({target for _, target, author in recent if author is None})
+    authors = [author or late_posts[target].author for _, target, author in recent if author or target in late_posts]
     return Taste(
         reader,
-        frozenset(interest.casefold() for interest in user.interests),
-        frozenset(author for author, follow in ties.follows.items() if follow.close_friend),
-        Counter(posts[target].author for target in targets if target in posts),
+        frozenset(interest.casefold() for interest in viewer.profile.interests),
+        frozenset(viewer.ties.close_friends if viewer.ties else ()),
+        Counter(authors),
     )
 
 

@@ -15,7 +15,7 @@ def hindrance(scene: Scene, post: StoredPost | None, *, on_home: bool = False) -
     if post.hidden or author.suspended:
         return "moderated"
     if post.author != scene.viewer:
-        follow = ties.follows.get(post.author)
+        follow = post.author in ties.follows
         if on_home and not follow:
             return "not_following"
         if post.visibility == "private" or (post.visibility == "followers" and not follow):
@@ -26,7 +26,7 @@ def hindrance(scene: Scene, post: StoredPost | None, *, on_home: bool = False) -
             return "muted"
         if on_home and post.reply_to and not _knows_parent(scene, post, scene.posts.get(post.reply_to)):
             return "reply_to_stranger"
-        if on_home and post.repost_of and follow and not follow.reposts:
+        if on_home and post.repost_of and post.author in ties.reposts_off:
             return "reposts_off"
     if post.repost_of:
         original = scene.posts.get(post.repost_of)

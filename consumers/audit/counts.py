@@ -7,6 +7,7 @@ member of a sampled subject must have its fact, and each fact of a sampled user 
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
+from typing import Any
 
 from feedloom.consumers.audit.facts import FOLLOW, LIKE, Facts
 from feedloom.consumers.audit.finding import Finding, Subject
@@ -16,6 +17,7 @@ from feedloom.storage.members import Change, Members
 from feedloom.storage.post_cells import StoredPost
 from feedloom.storage.registers import is_removed
 from feedloom.storage.repositories import Repositories
+from feedloom.storage.tiers import Records
 
 _Truths = Callable[[str, list[str]], Awaitable[dict[str, Membership]]]
 """What the facts say of these members of one subject."""
@@ -37,6 +39,7 @@ class CountAudit:
             *await self._check_sizes(followers, "followers", [user], partial(self._acts, FOLLOW)),
             *await self._check_acts(followers, FOLLOW, user, "the follow of"),
             *await self._check_acts(self._counts.likes, LIKE, user, "the like of post"),
+            *await _check_cached(self._data.follower_counts, [user]),
         ]
 
     async def check_posts(self, ids: Collection[int], posts: Collection[StoredPost]) -> list[Finding]:
@@ -49,7 +52,7 @@ class CountAudit:
             linking = [post for post in posts if getattr(post, field) and not post.deleted]
             found = await bounded_map(partial(self._check_link, members, name, field), linking, _READS_AT_ONCE)
             findings += filter(None, found)
-        return findings
+        return findings + await _check_cached(self._counts.records, ids)
 
     async def _check_sizes(
         self, members: Members, name: str, subjects: Collection[Subject], truths: _Truths
@@ -108,6 +111,15 @@ class CountAudit:
                 if not post.deleted and str(getattr(post, field)) == subject:
                     linking[f"{post.id}/{post.author}"] = Membership(_BEFORE_ANY_EVENT, removed=False)
         return linking
+
+
+async def _check_cached(counts: Records[Any, Any], subjects: Collection[Subject]) -> list[Finding]:
+    cached, stored = await counts.load(subjects), await counts.load_stored(subjects)
+    return [
+        Finding(each, f"the cache has an outdated count: {cached[each]}", partial(counts.invalidate, [each]))
+        for each in subjects
+        if cached[each] != stored[each]
+    ]
 
 
 async def _correct(members: Members, subject: str, member: str, truth: Membership, seen: Membership) -> None:

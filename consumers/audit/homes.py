@@ -10,7 +10,7 @@ from feedloom.consumers.audit.pull import Pull
 from feedloom.schemas.errors import Unreadable
 from feedloom.schemas.tables import ACTIVE_FOLLOWERS
 from feedloom.schemas.views import Post
-from feedloom.storage.coverage import NEVER_PUSHED
+from feedloom.storage.claims import NEVER_PUSHED
 from feedloom.storage.post_cells import StoredPost
 from feedloom.storage.relations import Kind, Relation
 from feedloom.storage.repositories import Repositories

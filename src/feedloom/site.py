@@ -159,7 +159,9 @@ async def open_site(
         if settings.redis:
             from feedloom.storage.redis_cache import connect_redis
 
-            redis = connect_redis(settings.redis, settings.keyspace_name, generations, clock)
+            redis = connect_redis(
+                settings.redis, settings.keyspace_name, generations, clock, settings.timeline_cache_size
+            )
             cache = shared = await opened.enter_async_context(redis)
             await opened.enter_async_context(background(shared.keep_fresh()))
         data = Repositories(store, cache, generations, settings.namespace, bounds or Bounds(), clock)

@@ -165,3 +165,32 @@ async def test_a_cancelled_call_ends_whenever_the_cancellation_comes(process):
         if reading.cancel():
             await asyncio.wait([reading])
             assert reading.cancelled(), f"swallowed after {turns} turns"
+
+
+async def test_misses_on_one_key_share_one_load(warm):
+    await warm.write("a", b"new")
+    assert await asyncio.gather(*(warm.read("a") for _ in range(50))) == [{"a": b"new"}] * 50
+    assert warm.loads == 2
+
+
+async def test_a_load_that_began_before_a_write_is_not_shared_after_it(warm):
+    async def write_and_read():
+        await warm.write("a", b"newest")
+        assert await warm.read("a") == {"a": b"newest"}
+
+    await warm.write("a", b"new")
+    assert await warm.read("a", meanwhile=write_and_read) == {"a": b"new"}
+
+
+async def test_a_shared_load_outlives_the_reader_that_began_it(warm):
+    await warm.write("a", b"new")
+    release = asyncio.Event()
+    first = asyncio.create_task(warm.read("a", meanwhile=release.wait))
+    await eventually(lambda: warm.loads == 2)
+    trips = warm.cache.line.round_trips
+    second = asyncio.create_task(warm.read("a"))
+    await eventually(lambda: warm.cache.line.round_trips == trips + 2)
+    await warm.cache.line.call("PING")
+    first.cancel()
+    release.set()
+    assert (await second, warm.loads) == ({"a": b"new"}, 2)

@@ -1,6 +1,7 @@
 """The main promise, as a seeded stateful property."""
 
 from collections import Counter
+from functools import partial
 from typing import get_args
 
 import pytest
@@ -11,25 +12,29 @@ from feedloom.consumers.like_handler import LikeHandler
 from feedloom.schemas.migrations import ALL_TABLES
 from feedloom.schemas.tables import INBOX
 from feedloom.schemas.views import Reason
-from feedloom.storage.coverage import Claim, Coverage
+from feedloom.storage.claims import Claim
+from feedloom.storage.coverage import Coverage
 from feedloom.storage.reactions import Like
+from feedloom.storage.redis_cache import RedisCache
 from feedloom.storage.sqlite_file import open_sqlite
 from feedloom.storage.sqlite_store import SqliteStore
+from feedloom.storage.tiers import Tiers
+from tests.support.cached_simulation import CachedSimulation
 from tests.support.simulation import Simulation
-from tests.support.waiting import ManualClock
+from tests.support.waiting import ManualClock, do_nothing
 
 SEEDS = range(16)
 MOVES = 500
 
 
-async def simulate_on_sqlite(folder):
+async def simulate_on_sqlite(folder, kind=Simulation, seeds=SEEDS):
     seen = Counter()
-    for seed in SEEDS:
+    for seed in seeds:
         async with open_sqlite(folder / f"{seed}.sqlite") as file:
             clock = ManualClock()
             store = SqliteStore(file, clock)
             await store.create_tables(ALL_TABLES)
-            simulation = Simulation(
+            simulation = kind(
                 store, clock, seed, lambda: file.transact(lambda db: db.execute(f"DELETE FROM {INBOX.name}"))
             )
             print("seed", seed)
@@ -48,10 +53,6 @@ async def test_home_equals_the_pull_query(tmp_path):
 @pytest.mark.parametrize("seed", [100, 101])
 async def test_home_equals_the_pull_query_on_cassandra(cassandra_and_kafka, seed):
     await Simulation(cassandra_and_kafka[0], ManualClock(), seed).run(MOVES)
-
-
-async def do_nothing(*_):
-    pass
 
 
 async def like_without_looking_for_markers(handler, events):
@@ -73,3 +74,19 @@ async def test_a_planted_fault_is_found(tmp_path, monkeypatch, owner, name, faul
     monkeypatch.setattr(owner, name, fault)
     with pytest.raises(AssertionError, match=r"home of|posts by id"):
         await simulate_on_sqlite(tmp_path)
+
+
+def simulate_with_redis(folder, url):
+    return simulate_on_sqlite(folder, partial(CachedSimulation, url), range(8))
+
+
+async def test_home_equals_the_pull_query_through_the_caches(tmp_path, redis_url):
+    seen = await simulate_with_redis(tmp_path, redis_url)
+    assert set(seen) >= {"whole head", "cut head", "eviction", "worker without Redis", "fill overtaken"}
+
+
+@pytest.mark.parametrize(("owner", "name"), [(RedisCache, "add_to_heads"), (Tiers, "invalidate")])
+async def test_a_cache_that_misses_writes_is_found(tmp_path, monkeypatch, redis_url, owner, name):
+    monkeypatch.setattr(owner, name, do_nothing)
+    with pytest.raises(AssertionError, match=r"home of|profile of"):
+        await simulate_with_redis(tmp_path, redis_url)

@@ -7,16 +7,19 @@ import pytest
 from feedloom.consumers.audit import audit as audits
 from feedloom.consumers.audit.audit import Audit
 from feedloom.schemas import tables
+from feedloom.schemas.bounds import Bounds
 from feedloom.storage.member_shards import HEADER, Header
-from feedloom.storage.members import Change
+from feedloom.storage.members import Change, Members
 from feedloom.storage.names import key_name
 from feedloom.storage.post_cells import writes_of
 from feedloom.storage.reactions import Like
+from feedloom.storage.relations import Relation
 from feedloom.storage.store import Write
 from tests.support.commands import command
 from tests.support.damage import lose
 from tests.support.events import created, edited, event, followed, unfollowed, unique
 from tests.support.sites import path
+from tests.support.waiting import do_nothing
 
 
 @dataclass
@@ -120,13 +123,19 @@ async def test_a_lost_post_is_found_and_left_to_a_replay(own_embedded_api, ann):
     assert await api.home(ann) == [post]
 
 
-async def test_a_stale_cache_is_found_and_mended(own_cluster_api, redis_url, ann):
+async def test_a_stale_cache_is_found_and_mended(own_cluster_api, redis_url, ann, bob):
     api, post = own_cluster_api, await own_cluster_api.create(ann, text="old")
     await api.settle()
     await api.view(post)
+    await api.json(path(ann))
+    await Members(api.site.data.store, Bounds(), "u", "followers", do_nothing).apply([Change(ann, bob, 1, False)])
+    await api.site.data.relations.apply([Relation.of(followed(bob, ann))])
     await api.site.data.store.write(tables.POSTS, writes_of(edited(ann, post, text="new")))
     done = await command(api.site.settings, "verify", "--user", ann, "--repair")
     assert f"home has an outdated post {post}" in done.stdout
+    assert "the cache has an outdated count: 0" in done.stdout
+    await api.settle()
+    assert (await api.json(path(ann)))["counts"]["followers"] == 1
     assert (await api.view(post))["text"] == "new"
 
 

@@ -1,13 +1,17 @@
 """Compares everything that is served with the plain model."""
 
+from contextlib import suppress
 from functools import partial
 
+from feedloom.schemas.errors import NotFound
 from feedloom.schemas.settings import Settings
+from feedloom.schemas.views import ProfileCounts
 from feedloom.storage.relations import Kind
 from feedloom.timeline.people import People
 from feedloom.timeline.ranked_feed import RankedFeed
 from feedloom.timeline.reader import Reader
 from tests.support.pull_model import PullModel, as_in_the_model
+from tests.support.sites import skip_the_second
 
 
 async def whole(read_page):
@@ -63,10 +67,12 @@ async def compare_relations(data, model, user, limit):
     # Read from the store, so that a deleted user's rows must really be erased.
     counts = ((await data.followers.sizes([user]))[user], len(await data.relations.followees(user)))
     assert counts == (len(followers), len(following)), f"counts of {user}"
+    with suppress(NotFound):
+        assert (await people.profile(user)).counts == ProfileCounts(*counts), f"profile of {user}"
 
 
 async def compare_everything(data, history):
-    await data.generations.refresh()
+    await skip_the_second(data)
     model = PullModel(history.events)
     for user in history.users:
         await compare_home(data, model, user, 20)

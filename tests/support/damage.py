@@ -2,6 +2,8 @@
 
 from feedloom.schemas.migrations import ALL_TABLES
 from feedloom.schemas.tables import META, NODES, PROGRESS
+from feedloom.schemas.times import system_clock
+from feedloom.storage.generations import Generations
 from feedloom.storage.sqlite_store import SqliteStore
 from feedloom.storage.store import Write
 
@@ -23,8 +25,9 @@ async def put_back(store, saved):
 
 
 async def lose(store, table, key, position=None):
-    """One cell, or a whole partition."""
+    """One cell, or a whole partition, and any cached copy."""
     rows = (await contents(store, [table]))[table]
     kept = [row for row in rows if not (row[0] == key and position in (None, row[1]))]
     assert len(kept) < len(rows), "there is nothing to lose"
     await put_back(store, {table: kept})
+    await Generations(store, system_clock).renew_epoch()

@@ -9,13 +9,13 @@ from feedloom.consumers.audit.audit import Audit
 from feedloom.consumers.handlers import build_handlers
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.events import decode_step
-from feedloom.storage.coverage import NEVER_PUSHED
+from feedloom.storage.claims import NEVER_PUSHED
 from feedloom.storage.generations import Generations
 from tests.support import events
 from tests.support.comparison import compare_home, compare_other_paths, compare_relations
 from tests.support.history import History
 from tests.support.pull_model import PullModel
-from tests.support.sites import repositories
+from tests.support.sites import repositories, skip_the_second
 
 TINY = Bounds(
     followers_per_page=2,
@@ -25,6 +25,9 @@ TINY = Bounds(
     hidden_entries=4,
     stale_inbox_entries=3,
     blockers=0,
+    outbox_head=3,
+    reaction_rows=5,
+    recent_reactions=3,
     erased_per_step=3,
     members_per_write=2,
     first_shard_rows=2,
@@ -49,13 +52,15 @@ class Stepped:
 
 
 class Job:
-    def __init__(self, batch, handler, held):
-        self.batch, self.held = batch, held
-        self.task = asyncio.create_task(self._run(handler))
+    """A batch of events in a worker, or with none, a read in an API process."""
 
-    async def _run(self, handler):
-        for remainder in (await handler.handle(self.batch)).remainders:
-            await remainder.finish()
+    def __init__(self, batch, work, held):
+        self.batch, self.held = batch, held
+        self.task = asyncio.create_task(work)
+
+    @property
+    def writes_facts(self):
+        return any(event.topic != "activity" for event in self.batch)
 
     async def step(self, rng):
         for _ in range(12):  # lets nested tasks reach their next call
@@ -63,6 +68,11 @@ class Job:
         if self.held:
             call, answer = self.held.pop(rng.randrange(len(self.held)))
             answer.set_result(await call())
+
+
+async def handle(handler, batch):
+    for remainder in (await handler.handle(batch)).remainders:
+        await remainder.finish()
 
 
 class Simulation:
@@ -79,11 +89,7 @@ class Simulation:
 
     async def run(self, moves):
         await self.generations.adopt_lease(LEASE_SECONDS)
-        weights = {
-            self.send: 36, self.activate: 8, self.repeat: 2,
-            self.start_job: 25, self.step_jobs: 40, self.crash_job: 2, self.pass_time: 2,
-            self.change_threshold: 1, self.lose_inboxes: 0.4, self.check: 3,
-        }  # fmt: skip
+        weights = self.weights()
         try:
             for move in self.rng.choices(list(weights), list(weights.values()), k=moves):
                 self.clock.advance(0.001)
@@ -93,6 +99,13 @@ class Simulation:
         finally:
             for job in self.jobs:
                 job.task.cancel()
+
+    def weights(self):
+        return {
+            self.send: 36, self.activate: 8, self.repeat: 2,
+            self.start_job: 25, self.step_jobs: 40, self.crash_job: 2, self.pass_time: 2,
+            self.change_threshold: 1, self.lose_inboxes: 0.4, self.check: 3,
+        }  # fmt: skip
 
     async def send(self):
         self.waiting.append(self.history.next_event())
@@ -115,9 +128,15 @@ class Simulation:
             while self.waiting and self.waiting[-1].topic == batch[0].topic != "activity" and len(batch) < 4:
                 batch.append(self.waiting.pop())
             held = []
-            data = repositories(Stepped(self.store, held), TINY, self.clock, self.generations)
+            data = await self.stepped_worker(held)
             handlers = build_handlers(data, Stepped(self, held), self.threshold)
-            self.jobs.append(Job(batch, handlers[batch[0].topic], held))
+            self.jobs.append(Job(batch, handle(handlers[batch[0].topic], batch), held))
+
+    async def stepped_worker(self, held):
+        return repositories(Stepped(self.store, held), TINY, self.clock, self.generations)
+
+    async def catch_up_caches(self):
+        await skip_the_second(self.data)
 
     async def step_jobs(self):
         if self.jobs:
@@ -152,14 +171,14 @@ class Simulation:
 
     async def check(self, every_path=False):
         """Facts must be applied first. Activations may stay half done: no read waits for them."""
-        while (facts := [job for job in self.jobs if job.batch[0].topic != "activity"]) or self.waiting:
+        while (facts := [job for job in self.jobs if job.writes_facts]) or self.waiting:
             if self.waiting:
                 await self.start_job()
             else:
                 await self.step(self.rng.choice(facts * 2 + self.jobs))
                 if self.rng.random() < 0.01:
                     await self.crash_job()
-        await self.generations.refresh()
+        await self.catch_up_caches()
         model = PullModel(self.history.events)
         for user in self.users:
             limit = self.rng.choice([1, 2, 3, 20])

@@ -18,9 +18,15 @@ from tests.support.events import unique
 from tests.support.waiting import eventually
 
 
-def repositories(store, bounds, clock, generations=None):
+def repositories(store, bounds, clock, generations=None, cache=None):
     generations = generations or Generations(store, clock)
-    return Repositories(store, NoCache(generations), generations, "test", bounds, clock)
+    return Repositories(store, cache or NoCache(generations), generations, "test", bounds, clock)
+
+
+async def skip_the_second(data):
+    """That for which others' writes may go unseen."""
+    await data.generations.refresh()
+    data.tiers.forget()
 
 
 @asynccontextmanager
@@ -87,6 +93,10 @@ class SiteApi(Api):
         app = build_app(Services(site.settings, site.log, site.data))
         super().__init__(transport=httpx.ASGITransport(app), base_url="http://localhost")
         self.site = site
+
+    async def settle(self):
+        await super().settle()
+        await skip_the_second(self.site.data)
 
     async def publish(self, *events):
         return await self.site.log.publish([message_for(event) for event in events])

@@ -16,6 +16,10 @@ async def eventually(probe, accept=bool, seconds=60):
         await asyncio.sleep(0.01)
 
 
+async def do_nothing(*_):
+    pass
+
+
 class ManualClock:
     def __init__(self):
         self.micros = time.time_ns() // 1000

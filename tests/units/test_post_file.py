@@ -209,7 +209,7 @@ async def test_changed_users_and_follows_beat_their_earlier_import(read, data):
         [follow], _ = await read(f"user,target,close_friend\na,b,{flag}\n", Kind.FOLLOWS)
         await data.relations.apply([Relation.of(follow)])
         user, ties = await data.users.get("a"), await data.relations.ties("a")
-        assert (user.name, user.suspended, ties.follows["b"].close_friend) == (name, flag, flag)
+        assert (user.name, user.suspended, "b" in ties.close_friends) == (name, flag, flag)
 
 
 async def test_a_reply_with_no_id_is_known_again_once_deleted(read):

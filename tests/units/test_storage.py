@@ -87,7 +87,8 @@ def test_a_merge_drops_duplicates():
 
 
 @pytest.mark.parametrize(
-    ("repository", "read"), [("inboxes", "newest"), ("coverage", "claims"), ("coverage", "leases")]
+    ("repository", "read"),
+    [("inboxes", "newest"), ("coverage", "stored_claims"), ("coverage", "pulled_authors"), ("coverage", "leases")],
 )
 async def test_unreadable_derived_rows_cost_only_a_pull(data, clock, monkeypatch, repository, read):
     reader, author = unique("reader"), unique("author")

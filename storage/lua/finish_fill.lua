@@ -5,3 +5,4 @@ for index, key in ipairs(KEYS) do
     redis.call('SET', key, ARGV[2 * index + 1], 'EX', entry_seconds)
   end
 end
+return #KEYS

@@ -1,0 +1,114 @@
+"""Reads records of several kinds at once: from this process's memory, else the shared cache, else the store."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from feedloom.schemas.times import SECOND, Clock
+from feedloom.storage.cache import Cache
+from feedloom.storage.concurrency import together
+
+Id = TypeVar("Id", bound=Hashable)
+V = TypeVar("V")
+
+MEMORY_MICROS = SECOND // 2
+_REMEMBERED_OF_A_KIND = 2_000
+
+Want = tuple["Records[Any, Any]", Collection[Any], dict[Any, Any], bool]
+Stale = tuple["Records[Any, Any]", Collection[Any]]
+
+
+class Records(Generic[Id, V]):
+    """One kind of record. They are shared between requests, so nobody may change one."""
+
+    def __init__(
+        self, tiers: "Tiers", name: str, kind: Any, load_stored: Callable[[Collection[Id]], Awaitable[dict[Id, V]]]
+    ) -> None:
+        self._tiers, self.prefix, self.decode = tiers, f"{name}:", msgspec.json.Decoder(kind).decode
+        self.load_stored = load_stored
+
+    def want(self, ids: Collection[Id], into: dict[Id, V], *, hot: bool = False) -> Want:
+        """`hot` ones may be half a second old, so they must never be the viewer's own."""
+        return self, ids, into, hot
+
+    async def load(self, ids: Collection[Id], *, hot: bool = False) -> dict[Id, V]:
+        found: dict[Id, V] = {}
+        await self._tiers.fetch(self.want(ids, found, hot=hot))
+        return found
+
+    async def peek(self, record_id: Id) -> V | None:
+        """The shared cache's copy, if it has one."""
+        cached = await self._tiers.cache.peek(f"{self.prefix}{record_id}")
+        return None if cached is None else self.decode(cached)
+
+    async def invalidate(self, ids: Collection[Id]) -> None:
+        await self._tiers.invalidate((self, ids))
+
+
+class Tiers:
+    def __init__(self, cache: Cache, clock: Clock) -> None:
+        self.cache, self._clock = cache, clock
+        self.forget()
+
+    @property
+    def shared(self) -> bool:
+        """Whether what is loaded now will be kept in the shared cache."""
+        return self.cache.state == "up"
+
+    def forget(self) -> None:
+        """Memory is dropped whole. A fetch under way still holds the old one, so its records go with that."""
+        self._memory: dict[Records[Any, Any], dict[Any, Any]] = defaultdict(dict)
+        self._memory_micros = self._clock()
+
+    async def fetch(self, *wants: Want) -> None:
+        """One round trip if the shared cache has them all. A record that does not exist is left out."""
+        if not 0 <= self._clock() - self._memory_micros < MEMORY_MICROS:
+            self.forget()
+        memory, missing = self._memory, []
+        for records, ids, into, hot in wants:
+            if hot and (remembered := memory[records]):
+                into.update({each: remembered[each] for each in ids if each in remembered})
+                ids = [each for each in ids if each not in remembered]
+            if ids:
+                missing.append((records, ids, into, hot))
+        if not missing:
+            return
+        if self.shared:
+            loaded = await self._through_cache(missing)
+        else:
+            loaded = await together(*(records.load_stored(ids) for records, ids, _, _ in missing))
+        for (records, _, into, hot), found in zip(missing, loaded, strict=True):
+            into.update(found)
+            if hot and (room := _REMEMBERED_OF_A_KIND - len(memory[records])):
+                memory[records].update(islice(found.items(), room))
+
+    async def invalidate(self, *stale: Stale) -> None:
+        await self.cache.invalidate([f"{records.prefix}{each}" for records, ids in stale for each in ids])
+        for records, ids in stale:
+            if remembered := self._memory.get(records):
+                for each in ids:
+                    remembered.pop(each, None)
+
+    async def _through_cache(self, wants: list[Want]) -> list[dict[Any, Any]]:
+        ids_by_key = [(records, {f"{records.prefix}{each}": each for each in ids}) for records, ids, _, _ in wants]
+
+        async def load(missing: list[str]) -> dict[str, bytes]:
+            wanted: dict[Records[Any, Any], set[Any]] = defaultdict(set)
+            for records, ids in ids_by_key:
+                wanted[records].update(ids[key] for key in missing if key in ids)
+            encoded = await together(*(_load_encoded(records, ids) for records, ids in wanted.items() if ids))
+            return {key: value for each in encoded for key, value in each}
+
+        found = await self.cache.read_through([key for _, ids in ids_by_key for key in ids], load)
+        return [
+            {each: records.decode(found[key]) for key, each in ids.items() if key in found}
+            for records, ids in ids_by_key
+        ]
+
+
+async def _load_encoded(records: Records[Id, Any], ids: Collection[Id]) -> Iterable[tuple[str, bytes]]:
+    stored = await records.load_stored(ids)
+    return [(f"{records.prefix}{each}", msgspec.json.encode(record)) for each, record in stored.items()]

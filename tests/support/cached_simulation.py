@@ -1,0 +1,73 @@
+"""The simulation with a real Redis, which readers fill a step at a time while workers write and keys vanish."""
+
+import asyncio
+from functools import partial
+
+from feedloom.storage.redis_cache import RedisCache
+from feedloom.storage.redis_line import open_line
+from feedloom.timeline.reader import Reader
+from tests.support.comparison import whole
+from tests.support.events import unique
+from tests.support.simulation import TINY, Job, Simulation, Stepped
+from tests.support.sites import repositories
+
+HEAD_SIZE = 4
+
+
+class CachedSimulation(Simulation):
+    def __init__(self, redis_url, *arguments):
+        super().__init__(*arguments)
+        self.url, self.prefix = redis_url, unique("test")
+
+    async def run(self, moves):
+        async with open_line(self.url, self.clock) as self.line:
+            self.data = await self.with_redis(self.store)
+            await super().run(moves)
+
+    def weights(self):
+        return super().weights() | {self.start_read: 8, self.step_jobs: 70, self.evict: 3}
+
+    async def with_redis(self, store, held=None):
+        await self.generations.refresh()
+        cache = RedisCache(self.line, self.prefix, self.generations, self.clock, HEAD_SIZE)
+        await cache.refresh()
+        return repositories(store, TINY, self.clock, self.generations, cache if held is None else Stepped(cache, held))
+
+    async def stepped_worker(self, held):
+        if self.rng.random() < 0.01:
+            self.seen["worker without Redis"] += 1
+            return await super().stepped_worker(held)
+        return await self.with_redis(Stepped(self.store, held), held)
+
+    async def start_read(self):
+        held = []
+        reader = Reader(await self.with_redis(SlowAnswers(self.store, held)), lambda _: None)
+        self.jobs.append(Job([], whole(partial(reader.home, self.rng.choice(self.users), 2)), held))
+
+    async def step(self, job):
+        self.seen["fill overtaken"] += job.writes_facts and any(other.held for other in self.jobs if not other.batch)
+        await super().step(job)
+        await self.line.call("PING")  # what the job asked of Redis is answered by now
+
+    async def evict(self):
+        keys = sorted(await self.line.call("KEYS", f"{self.prefix}:*"))
+        if doomed := [key for key in keys if self.rng.random() < 0.2]:
+            self.seen["eviction"] += await self.line.call("DEL", *doomed)
+
+    async def catch_up_caches(self):
+        await super().catch_up_caches()
+        await self.data.cache.refresh()
+        for user in self.users:
+            if (head := await self.data.cache.ask_head(user, HEAD_SIZE, None)()) and head.entries:
+                self.seen["cut head" if head.cut else "whole head"] += 1
+
+
+class SlowAnswers(Stepped):
+    """Reads at once and holds the answer back, which is how a fill comes to carry an old value."""
+
+    def __getattr__(self, verb):
+        async def read_and_hold(*arguments):
+            found = await getattr(self._target, verb)(*arguments)
+            return await Stepped(asyncio, self._held).sleep(0, found)
+
+        return read_and_hold
