@@ -10,6 +10,7 @@ from litestar.types import ASGIApp
 
 from feedloom import __version__
 from feedloom.api import home_routes, post_routes, relation_routes, site_routes, user_routes
+from feedloom.api.caching import private_by_default
 from feedloom.api.inputs import route_on_raw_path
 from feedloom.api.openapi import build_document
 from feedloom.api.problems import problem_response
@@ -40,4 +41,4 @@ def build_app(services: Services) -> ASGIApp:
     async def openapi_json() -> dict[str, Any]:
         return document()
 
-    return route_on_raw_path(assemble(None))
+    return private_by_default(route_on_raw_path(assemble(None)))

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from litestar import delete, get, patch, post, put
+from litestar import Response, delete, get, patch, post, put
 from litestar.params import QueryParameter
 
+from feedloom.api.caching import public_response
 from feedloom.api.inputs import (
     AnyRequest,
     CursorQuery,
@@ -44,10 +45,10 @@ async def delete_post(site: Site, user: UserPath, id: PostPath) -> None:
 
 
 @get("/v1/posts/{id:str}", summary="Get a post")
-async def get_post(site: Site, id: PostPath, viewer: ViewerQuery = None) -> Post:
+async def get_post(site: Site, request: AnyRequest, id: PostPath, viewer: ViewerQuery = None) -> Response[Post]:
     post_id = await path_post(site, id)
     if served := await site.reader.posts([post_id], query_viewer(viewer)):
-        return served[0]
+        return public_response(request, served[0]) if viewer is None else Response(served[0])
     raise NotFound(f"id: no post {post_id} is served to this viewer")
 
 

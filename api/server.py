@@ -1,11 +1,13 @@
 """Serving the application on a socket."""
 
 import asyncio
+import gc
 import ipaddress
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import uvicorn
 
@@ -40,18 +42,29 @@ class _Server(uvicorn.Server):
         yield  # the command owns the signals, because it has more to close than this server
 
 
-async def serve_until(stop: asyncio.Event, services: Services, listener: socket.socket) -> None:
+async def serve_until(
+    stop: asyncio.Event, services: Services, listener: socket.socket, on_ready: Callable[[], object] = bool
+) -> None:
     """Finishes the requests under way before it returns."""
     from feedloom.api.app import build_app  # Litestar is a third of a command's start, and most commands do not serve
 
+    app = build_app(services)
+    on_ready()
+    await serve_app_until(stop, app, listener)
+    await services.activations.settle()
+
+
+async def serve_app_until(stop: asyncio.Event, app: Callable[..., Any], listener: socket.socket) -> None:
+    gc.freeze()  # else each full collection walks all the modules, and shows in the slowest answers
     server = _Server(
         uvicorn.Config(
-            build_app(services),
+            app,
             interface="asgi3",
             lifespan="off",
             ws="none",
             log_config=None,
             access_log=False,
+            proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
@@ -60,6 +73,5 @@ async def serve_until(stop: asyncio.Event, services: Services, listener: socket.
     stopping.add_done_callback(lambda _: setattr(server, "should_exit", True))
     try:
         await server.serve([listener])
-        await services.activations.settle()
     finally:
         stopping.cancel()

@@ -1,14 +1,12 @@
 """The `feedloom` command."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from feedloom import __version__
 from feedloom.cli import dead_letters, demo, exporting, importing, processes, replaying, stack, verifying, warming
-from feedloom.cli.running import inert, notes, out, start_logging, stop_cleanly_on_signals
-from feedloom.schemas.errors import FeedloomError
+from feedloom.cli.running import out, reporting_errors, start_logging, stop_cleanly_on_signals
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
@@ -40,8 +38,5 @@ def options(
 def run() -> None:
     start_logging()
     stop_cleanly_on_signals()
-    try:
+    with reporting_errors():
         app(prog_name="feedloom")
-    except FeedloomError as error:
-        notes.print("\n".join(map(inert, f"feedloom: {error}".expandtabs().split("\n"))))
-        sys.exit(1)

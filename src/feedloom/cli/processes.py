@@ -2,6 +2,8 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -9,6 +11,7 @@ import typer
 from feedloom import site as sites
 from feedloom.api.server import listen, serve_until, url_of
 from feedloom.api.services import Services
+from feedloom.cli.forking import Family
 from feedloom.cli.running import notes, out, run_job, run_service, settings_from_env
 from feedloom.schemas.errors import SetupError
 from feedloom.schemas.migrations import FORMAT_VERSION
@@ -19,19 +22,27 @@ from feedloom.streams.backlog import measure_backlog
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
 
 
-def serve(host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1", port: Port = 8000) -> None:
+def serve(
+    host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that share the port. One uses one core.")] = 1,
+) -> None:
     """Serve the HTTP API. In the embedded mode it also applies the events."""
     settings = settings_from_env()
     with listen(host, port) as listener:
-        run_service(lambda stop: _serve(settings, listener, stop))
-
-
-async def _serve(settings: Settings, listener: socket.socket, stop: asyncio.Event) -> None:
-    async with sites.open_site(settings) as site, site.consuming_if_embedded():
-        services = Services(settings, site.log, site.data)
         where = "on the cluster" if settings.clustered else f"embedded in {settings.data_dir}"
-        out.print(f"Serving {url_of(listener)}, {where}")
-        await serve_until(stop, services, listener)
+        announce = partial(out.print, f"Serving {url_of(listener)}, {where}")
+        if workers == 1:
+            run_service(lambda stop: _serve(settings, listener, stop, announce))
+        else:
+            Family(partial(_serve, settings, listener)).run(workers, announce)
+
+
+async def _serve(
+    settings: Settings, listener: socket.socket, stop: asyncio.Event, on_ready: Callable[[], object]
+) -> None:
+    async with sites.open_site(settings) as site, site.consuming_if_embedded():
+        await serve_until(stop, Services(settings, site.log, site.data), listener, on_ready)
 
 
 def worker() -> None:

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TypeVar
 import uvloop
 from rich.console import Console
 
-from feedloom.schemas.errors import SetupError
+from feedloom.schemas.errors import FeedloomError, SetupError
 from feedloom.schemas.settings import Settings
 
 T = TypeVar("T")
@@ -56,6 +56,15 @@ def inert_json(encoded: bytes) -> bytes:
 
 def note(text: str) -> None:
     notes.print(inert(text))
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except FeedloomError as error:
+        notes.print("\n".join(map(inert, f"feedloom: {error}".expandtabs().split("\n"))))
+        sys.exit(1)
 
 
 @contextmanager
