@@ -4,12 +4,13 @@ import asyncio
 import csv
 import os
 import random
+import re
 import secrets
 import subprocess
 import sys
 import threading
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -20,13 +21,18 @@ import redis
 from feedloom.schemas.events import PostCreated
 from feedloom.schemas.ids import LEASED_NODES, snowflake
 from feedloom.schemas.settings import Settings
+from feedloom.schemas.tables import META
 from feedloom.schemas.times import from_micros, system_clock
 from feedloom.site import connect, migrate, open_site
 from feedloom.storage.concurrency import chunks
+from feedloom.storage.store import Write
 from feedloom.streams.backlog import measure_backlog, wait_until_applied
 from feedloom.streams.log import Message, message_for
+from feedloom.streams.warming import warm
 
 TEXT = "A post of about the usual length, so that the log and the store carry something like real text. " * 2
+
+API_PROCESSES = 2
 
 _last_id = 0
 
@@ -42,33 +48,53 @@ def new_post(author, text=TEXT):
 
 
 @asynccontextmanager
-async def throwaway_site():
+async def throwaway_site(kept_as=None):
+    """With a name, the site is used again and left in place."""
     servers = {name: os.environ.get(name, "") for name in ("FEEDLOOM_KAFKA", "FEEDLOOM_CASSANDRA", "FEEDLOOM_REDIS")}
     if not all(servers.values()):
         sys.exit('this needs all three servers: feedloom stack up && eval "$(feedloom stack env)"')
-    settings = Settings.from_env(servers | {"FEEDLOOM_NAMESPACE": f"bench_{secrets.token_hex(4)}"})
+    settings = Settings.from_env(servers | {"FEEDLOOM_NAMESPACE": kept_as or f"bench_{secrets.token_hex(4)}"})
     async with connect(settings) as (store, log):
         try:
             await migrate(settings, store, log)
             async with open_site(settings) as site:
                 yield site
         finally:
-            await log.drop()
-            await store.drop()
-            client = redis.Redis.from_url(settings.redis)
-            for keys in chunks(client.scan_iter(f"{settings.namespace}:*", 1_000), 1_000):
-                client.delete(*keys)
+            if not kept_as:
+                await log.drop()
+                await store.drop()
+            delete_keys(settings, settings.namespace)
+
+
+def delete_keys(settings, prefix):
+    with redis.Redis.from_url(settings.redis) as client:
+        for keys in chunks(client.scan_iter(f"{prefix}:*", 1_000), 1_000):
+            client.delete(*keys)
+
+
+async def once(site, name, load):
+    """Skips a load that a kept site already has. Returns whether it ran."""
+    if await site.data.store.get(META, ["benchmark"], [name]):
+        return False
+    started = time.perf_counter()
+    await load()
+    await site.data.store.write(META, [Write(["benchmark"], name, b"", 0)])
+    print(f"Loaded {name} in {time.perf_counter() - started:.0f} s", flush=True)
+    return True
 
 
 class Worker(psutil.Popen):
-    peak_megabytes = 0
+    peak_megabytes, family = 0, ()
 
     def watch(self, done):
-        while not done.wait(0.1):
+        while not done.wait(0.25):
             self.note_memory()
 
     def note_memory(self):
-        self.peak_megabytes = max(self.peak_megabytes, self.memory_info().rss / 1e6)
+        """That of its largest process."""
+        with suppress(psutil.NoSuchProcess):
+            sizes = [each.memory_info().rss / 1e6 for each in (self, *self.family)]
+            self.peak_megabytes = max(self.peak_megabytes, *sizes)
 
 
 class Run(NamedTuple):
@@ -106,10 +132,27 @@ def write_posts(path, authors, count, *, with_ids=False, links=False, seed=1):
             )
 
 
-@contextmanager
 def worker(settings):
-    command = [sys.executable, "-m", "feedloom", "worker"]
-    process, done = Worker(command, env=os.environ | settings.to_env(), stdin=subprocess.DEVNULL), threading.Event()
+    return watched(["feedloom", "worker"], settings.to_env())
+
+
+def api(settings, processes=API_PROCESSES):
+    return serving(["feedloom", "serve", "--port", "0", "--workers", str(processes)], settings.to_env())
+
+
+@contextmanager
+def serving(arguments, environment):
+    """For a server that prints its address once it is ready."""
+    with watched(arguments, environment, stdout=subprocess.PIPE) as process:
+        process.port = int(re.search(rb"127\.0\.0\.1:(\d+)", process.stdout.readline())[1])
+        process.family = process.children()
+        yield process
+
+
+@contextmanager
+def watched(arguments, environment, **options):
+    command, done = [sys.executable, "-m", *arguments], threading.Event()
+    process = Worker(command, env=os.environ | environment, stdin=subprocess.DEVNULL, **options)
     watcher = threading.Thread(target=process.watch, args=[done])
     watcher.start()
     try:
@@ -138,3 +181,12 @@ async def seconds_to_apply(site, events):
     started = time.perf_counter()
     await wait_for_lag_0(site, await publish(site, events))
     return time.perf_counter() - started
+
+
+def home_of(reader):
+    return f"/v1/users/{reader}/home"
+
+
+async def activate(site, readers):
+    """At the pace that the workers can keep."""
+    await warm(readers, site.log, site.data, bool)

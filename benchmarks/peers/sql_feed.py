@@ -1,0 +1,139 @@
+"""The usual hand-built feed: one query a page, behind Feedloom's own HTTP server and JSON types.
+
+It keeps counts on the post's row, and applies no rule: no visibility, block, mute, reply or repost.
+"""
+
+import os
+import sys
+from contextlib import asynccontextmanager
+from functools import partial
+from itertools import count
+
+import asyncpg
+import msgspec
+from litestar import Litestar, Request, get, post
+
+from benchmarks.harness import API_PROCESSES, TEXT, serving
+from benchmarks.peers.postgres import MISSING, find_programs, running_postgres
+from feedloom.api.server import listen, serve_app_until, url_of
+from feedloom.cli.forking import Family
+from feedloom.cli.running import stop_cleanly_on_signals
+from feedloom.schemas.ids import created_at, snowflake
+from feedloom.schemas.times import system_clock
+from feedloom.schemas.views import Author, Page, Post, PostCounts
+
+CONNECTIONS = 4  # of each process; more only queue for the cores
+SETTINGS = {
+    "shared_buffers": "2GB",
+    "maintenance_work_mem": "512MB",
+    "max_wal_size": "4GB",
+    "jit": "off",
+    "random_page_cost": 1.1,
+}
+
+TABLES = """
+CREATE TABLE users (id text PRIMARY KEY, name text, avatar_url text);
+CREATE TABLE likes (liker text, post bigint, PRIMARY KEY (liker, post));
+CREATE TABLE follows (follower text, followee text);
+CREATE TABLE posts (id bigint, author text, body text, likes int DEFAULT 0, replies int DEFAULT 0, reposts int DEFAULT 0)
+"""
+INDEXES = (
+    "ALTER TABLE follows ADD PRIMARY KEY (follower, followee)",
+    "ALTER TABLE posts ADD PRIMARY KEY (id)",
+    "CREATE INDEX ON posts (author, id DESC)",
+    "VACUUM (FREEZE, ANALYZE)",
+    "CHECKPOINT",
+)
+
+# Each finds a page's ids in the indexes alone. Only those 20 rows are then fetched.
+PAGE = """
+SELECT p.id, author, name, avatar_url, body, likes, replies, reposts, liker IS NOT NULL
+FROM ({} ORDER BY id DESC LIMIT 20) page JOIN posts p USING (id)
+LEFT JOIN users u ON u.id = author LEFT JOIN likes l ON liker = $1 AND post = p.id ORDER BY p.id DESC
+"""
+JOIN = PAGE.format("SELECT id FROM follows JOIN posts ON author = followee WHERE follower = $1")
+LATERAL = PAGE.format(
+    "SELECT id FROM follows, LATERAL (SELECT id FROM posts WHERE author = followee ORDER BY id DESC LIMIT 20) newest "
+    "WHERE follower = $1"
+)
+OWN = PAGE.format("SELECT id FROM posts WHERE author = $1")
+
+
+def _post(post_id, author, name, avatar_url, text, likes, replies, reposts, liked):
+    return Post(
+        id=str(post_id),
+        author=Author(author, name, avatar_url),
+        text=text,
+        visibility="public",
+        tags=[],
+        extra={},
+        created_at=created_at(post_id),
+        edited_at=None,
+        counts=PostCounts(likes, replies, reposts),
+        liked=liked,
+    )
+
+
+def _build_app(pool):
+    sequence = count()
+
+    async def page(query, user):
+        posts = [_post(*row) for row in await pool.fetch(query, user)]
+        return Page(posts, posts[-1].id if posts else None)
+
+    @get("/v1/users/{user:str}/home")
+    async def lateral(user: str) -> Page[Post]:
+        return await page(LATERAL, user)
+
+    @get("/v1/users/{user:str}/joined")
+    async def joined(user: str) -> Page[Post]:
+        return await page(JOIN, user)
+
+    @get("/v1/users/{user:str}/posts")
+    async def own(user: str) -> Page[Post]:
+        return await page(OWN, user)
+
+    @post("/v1/users/{user:str}/posts")
+    async def create(user: str, request: Request) -> Post:
+        text = msgspec.json.decode(await request.body())["text"]
+        post_id = snowflake(system_clock() // 1000, os.getpid() % 1_024, next(sequence) % 4_096)
+        await pool.execute("INSERT INTO posts VALUES ($1, $2, $3)", post_id, user, text)
+        return _post(post_id, user, None, None, text, 0, 0, 0, False)
+
+    @get("/healthz")
+    async def health() -> None: ...
+
+    return Litestar([lateral, joined, own, create, health], logging_config=None, openapi_config=None)
+
+
+async def _keep_as_it_is(_):
+    """By default the pool resets a connection after each use, which is another round trip."""
+
+
+async def _serve(listener, stop, on_ready):
+    async with asyncpg.create_pool(min_size=CONNECTIONS, max_size=CONNECTIONS, reset=_keep_as_it_is) as pool:
+        on_ready()
+        await serve_app_until(stop, _build_app(pool), listener)
+
+
+@asynccontextmanager
+async def sql_feed(followees, entries):
+    """Yields the server. Readers follow themselves, which keeps the queries simple."""
+    with running_postgres(find_programs() or sys.exit(MISSING), **SETTINGS) as environment:
+        db = await asyncpg.connect(host=environment["PGHOST"], port=5432, user="app", database="postgres")
+        await db.execute(TABLES)
+        follows = ((reader, author) for reader, authors in followees.items() for author in authors | {reader})
+        await db.copy_records_to_table("follows", records=follows)
+        posts = ((*entry, TEXT) for entry in entries)
+        await db.copy_records_to_table("posts", records=posts, columns=["id", "author", "body"])
+        for statement in INDEXES:
+            await db.execute(statement)
+        await db.close()
+        with serving([__name__], environment) as server:
+            yield server
+
+
+if __name__ == "__main__":
+    stop_cleanly_on_signals()
+    with listen("127.0.0.1", 0) as socket:
+        Family(partial(_serve, socket)).run(API_PROCESSES, partial(print, url_of(socket), flush=True))
