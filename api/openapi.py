@@ -34,6 +34,10 @@ def build_document(app: Litestar) -> dict[str, Any]:
                     media_type = "application/x-ndjson" if body is str else "application/json"
                     operation["requestBody"] = {"content": {media_type: {"schema": schema_of(body)}}}
 
+    get_post = document["paths"]["/v1/posts/{id}"]["get"]
+    get_post["parameters"].append({"name": "If-None-Match", "in": "header", "schema": {"type": "string"}})
+    get_post["responses"]["304"] = {"description": "With no viewer: the post still has that `ETag`"}
+
     # msgspec has no union of untagged structs, so the views can declare only the reference.
     linked = [{"$ref": f"#/components/schemas/{name}"} for name in ("Post", "PostReference")]
     for view, field in product(("Post", "RankedPost"), ("quote_of", "repost_of")):

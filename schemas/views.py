@@ -24,13 +24,13 @@ Hindrance = Literal[
 Reason = Literal["own", "following", Hindrance]
 
 
-class Author(Struct):
+class Author(Struct, gc=False):
     id: str
     name: str | None = None
     avatar_url: str | None = None
 
 
-class PostCounts(Struct):
+class PostCounts(Struct, gc=False):
     likes: int = 0
     replies: int = 0
     reposts: int = 0

@@ -31,8 +31,8 @@ class Cache(Protocol):
     @property
     def state(self) -> CacheState: ...
 
-    async def read_through(self, keys: Collection[str], load: Loader) -> dict[str, bytes]:
-        """`load` reads the missing keys from the store. What it omits is not remembered."""
+    async def read_through(self, keys: Sequence[str], load: Loader) -> list[bytes | None]:
+        """`load` reads the missing keys from the store. What it omits is None, and is not remembered."""
 
     async def peek(self, key: str) -> bytes | None: ...
 
@@ -61,8 +61,8 @@ class NoCache:
     def __init__(self, generations: Generations) -> None:
         self._generations = generations
 
-    async def read_through(self, keys: Collection[str], load: Loader) -> dict[str, bytes]:
-        return await load(list(keys))
+    async def read_through(self, keys: Sequence[str], load: Loader) -> list[bytes | None]:
+        return list(map((await load(list(keys))).get, keys))
 
     async def peek(self, key: str) -> bytes | None:
         return None

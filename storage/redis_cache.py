@@ -56,19 +56,22 @@ class RedisCache:
     def state(self) -> CacheState:
         return "up" if self._tag() else "down"
 
-    async def read_through(self, keys: Collection[str], load: Loader) -> dict[str, bytes]:
+    async def read_through(self, keys: Sequence[str], load: Loader) -> list[bytes | None]:
         tag = self._tag()
-        values = await self.line.call("MGET", *[self._prefix + key for key in keys]) if keys and tag else None
-        if values is None:
-            return await load(list(keys))
-        found = _tagged(keys, values, tag)
-        if len(found) < len(keys) and (missing := set(keys) - found.keys()):
-            found |= await self._fill(list(missing), load, tag)
-        return found
+        stored = await self.line.call("MGET", *map(self._prefix.__add__, keys)) if keys and tag else None
+        if stored is None:
+            return list(map((await load(list(keys))).get, keys))
+        values = _untagged(stored, tag)
+        if None not in values:
+            return values
+        filled = await self._fill(
+            list({key for key, value in zip(keys, values, strict=True) if value is None}), load, tag
+        )
+        return list(map(filled.get, keys, values))
 
     async def peek(self, key: str) -> bytes | None:
         tag = self._tag()
-        return _tagged([key], [await self.line.call("GET", self._prefix + key)], tag).get(key) if tag else None
+        return _untagged([await self.line.call("GET", self._prefix + key)], tag)[0] if tag else None
 
     async def invalidate(self, keys: Collection[str]) -> None:
         await self._change([("DEL", *[self._prefix + key for key in each]) for each in chunks(keys, _KEYS_PER_DELETE)])
@@ -133,7 +136,7 @@ class RedisCache:
         values = await self._run(_BEGIN_FILL, full_keys, tag, _new_token(tag), _TOKEN_SECONDS)
         if values is None:
             return await load(keys)
-        found = _tagged(keys, values, tag)
+        found = {key: value for key, value in zip(keys, _untagged(values, tag), strict=True) if value is not None}
         # Another reader's token serves too: it was there before our read of the store began.
         tokens = {key: token for key, token in zip(keys, values, strict=True) if key not in found}
 
@@ -171,15 +174,18 @@ def _new_token(tag: bytes) -> bytes:
     return tag + _TOKEN + secrets.token_bytes(12)
 
 
-def _tagged(keys: Collection[str], values: list[bytes | None], tag: bytes) -> dict[str, bytes]:
+def _untagged(stored: list[bytes | None], tag: bytes) -> list[bytes | None]:
     mark, start = tag + _VALUE, _TAG_BYTES + 1
-    return {key: value[start:] for key, value in zip(keys, values, strict=True) if value and value[:start] == mark}
+    return [value[start:] if value and value[:start] == mark else None for value in stored]
 
 
 @asynccontextmanager
 async def connect_redis(
     url: str, prefix: str, generations: Generations, clock: Clock, head_size: int = DEFAULT_TIMELINE_CACHE_SIZE
 ) -> AsyncIterator[RedisCache]:
+    if not (await generations.current()).epoch:  # else a new store would believe the values of an earlier one
+        await generations.renew_epoch()
+        await generations.refresh()
     async with open_line(url, clock) as line:
         cache = RedisCache(line, prefix, generations, clock, head_size)
         await cache.refresh()

@@ -107,6 +107,7 @@ async def open_line(url: str, clock: Clock) -> AsyncIterator[RedisLine]:
     try:
         # A connection from a pool never retries. Its own timeout can swallow a cancellation on Python 3.11.
         pool = ConnectionPool.from_url(url, socket_timeout=None)
+        pool.connection_kwargs["decode_responses"] = False  # a URL shared with other programs may turn it on
         connection = pool.make_connection()  # type: ignore[no-untyped-call]
     except (ValueError, TypeError) as error:
         raise SetupError(f"FEEDLOOM_REDIS: {error}") from None

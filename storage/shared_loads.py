@@ -17,7 +17,7 @@ class SharedLoads(Generic[V]):
         self, tokens: Mapping[str, bytes], load: Callable[[list[str]], Coroutine[Any, Any, dict[str, V]]]
     ) -> dict[str, V]:
         if new := [fill for fill in tokens.items() if fill not in self._running]:
-            task = asyncio.create_task(load([key for key, _ in new]))
+            task = asyncio.create_task(load([key for key, _ in new]))  # noqa: RUF006
             for fill in new:
                 self._running[fill] = task
             task.add_done_callback(lambda done: self._forget(new, done))

@@ -18,6 +18,7 @@ MEMORY_MICROS = SECOND // 2
 _REMEMBERED_OF_A_KIND = 2_000
 
 Want = tuple["Records[Any, Any]", Collection[Any], dict[Any, Any], bool]
+"""The kind, the ids, where to put the records, and whether memory may serve. A named tuple is slower to make."""
 Stale = tuple["Records[Any, Any]", Collection[Any]]
 
 
@@ -69,9 +70,9 @@ class Tiers:
             self.forget()
         memory, missing = self._memory, []
         for records, ids, into, hot in wants:
-            if hot and (remembered := memory[records]):
-                into.update({each: remembered[each] for each in ids if each in remembered})
-                ids = [each for each in ids if each not in remembered]
+            if ids and hot and (known := (remembered := memory[records]).keys() & ids):
+                into.update({each: remembered[each] for each in known})
+                ids = set(ids) - known
             if ids:
                 missing.append((records, ids, into, hot))
         if not missing:
@@ -93,19 +94,20 @@ class Tiers:
                     remembered.pop(each, None)
 
     async def _through_cache(self, wants: list[Want]) -> list[dict[Any, Any]]:
-        ids_by_key = [(records, {f"{records.prefix}{each}": each for each in ids}) for records, ids, _, _ in wants]
+        keys = [f"{records.prefix}{each}" for records, ids, _, _ in wants for each in ids]
 
         async def load(missing: list[str]) -> dict[str, bytes]:
+            named = dict(zip(keys, ((records, each) for records, ids, _, _ in wants for each in ids), strict=True))
             wanted: dict[Records[Any, Any], set[Any]] = defaultdict(set)
-            for records, ids in ids_by_key:
-                wanted[records].update(ids[key] for key in missing if key in ids)
-            encoded = await together(*(_load_encoded(records, ids) for records, ids in wanted.items() if ids))
+            for records, each in map(named.__getitem__, missing):
+                wanted[records].add(each)
+            encoded = await together(*(_load_encoded(records, ids) for records, ids in wanted.items()))
             return {key: value for each in encoded for key, value in each}
 
-        found = await self.cache.read_through([key for _, ids in ids_by_key for key in ids], load)
+        values = iter(await self.cache.read_through(keys, load))
         return [
-            {each: records.decode(found[key]) for key, each in ids.items() if key in found}
-            for records, ids in ids_by_key
+            {each: decode(value) for each, value in zip(ids, values, strict=False) if value is not None}
+            for decode, ids in [(want[0].decode, want[1]) for want in wants]
         ]
 
 

@@ -41,6 +41,13 @@ class Viewer:
             return cls()
         return cls(user, profiles[user], ties.get(user), reacted.get(user))
 
+    def possible_reactions(self, ids: Collection[int]) -> list[str]:
+        if self.id is None:
+            return []
+        return [
+            reaction_id(self.id, each) for each in (ids if self.reacted is None else self.reacted.intersection(ids))
+        ]
+
 
 @dataclass(slots=True)
 class Scene:
@@ -83,6 +90,9 @@ class Staging:
     async def _surround(self, subjects: Iterable[StoredPost], uncounted: Collection[int]) -> Scene:
         scene = self._scene
         if linking := [post for post in subjects if post.reply_to or post.quote_of or post.repost_of]:
+            self._distrust_memory(
+                {post.repost_of for post in linking if post.repost_of and post.author == scene.viewer}
+            )
             embedded = {linked for post in linking for linked in (post.quote_of, post.repost_of) if linked}
             near: dict[int, str | None] = dict.fromkeys(embedded | {p.reply_to for p in linking if p.reply_to})
             near.update(entry for post in linking for entry in post.nearby)
@@ -95,14 +105,15 @@ class Staging:
             scene.ties = await self._data.relations.ties_with(scene.viewer, {p.author for p in scene.posts.values()})
         return scene
 
+    def _distrust_memory(self, own_originals: set[int]) -> None:
+        """The viewer's repost shows at once, even if its original was made public only a moment before."""
+        if self._hot and own_originals:
+            self._hot, self._asked = False, self._asked - own_originals
+            self._scene.users = {user: each for user, each in self._scene.users.items() if user == self._viewer.id}
+
     async def _fetch(self, listed: Listed, counted: Collection[int]) -> None:
         """Also loads the authors of all posts so far."""
-        data, scene, hot, (viewer, reacted) = (
-            self._data,
-            self._scene,
-            self._hot,
-            (self._viewer.id, self._viewer.reacted),
-        )
+        data, scene, hot, viewer = self._data, self._scene, self._hot, self._viewer.id
         new = listed.keys() - self._asked
         authors = {post.author for post in scene.posts.values()}.union(
             filter(None, listed.values())
@@ -111,12 +122,11 @@ class Staging:
         if not (new or authors or counted):
             return
         self._asked |= new
-        maybe_own = {post_id for post_id in new if listed[post_id] in (None, viewer)}
-        touched = () if viewer is None else counted if reacted is None else reacted.intersection(counted)
+        maybe_own = {post_id for post_id, author in listed.items() if author is None or author == viewer} & new
         await data.tiers.fetch(
             data.posts.records.want(new - maybe_own, scene.posts, hot=hot),
             data.posts.records.want(maybe_own, scene.posts),
             data.users.records.want(authors, scene.users, hot=hot),
             data.post_counts.records.want(counted, scene.counts, hot=hot),
-            data.reactions.records.want([reaction_id(viewer, post_id) for post_id in touched], scene.reactions),
+            data.reactions.records.want(self._viewer.possible_reactions(counted), scene.reactions),
         )

@@ -35,7 +35,9 @@ TABLES = """
 CREATE TABLE users (id text PRIMARY KEY, name text, avatar_url text);
 CREATE TABLE likes (liker text, post bigint, PRIMARY KEY (liker, post));
 CREATE TABLE follows (follower text, followee text);
-CREATE TABLE posts (id bigint, author text, body text, likes int DEFAULT 0, replies int DEFAULT 0, reposts int DEFAULT 0)
+CREATE TABLE posts (
+    id bigint, author text, body text, likes int DEFAULT 0, replies int DEFAULT 0, reposts int DEFAULT 0
+)
 """
 INDEXES = (
     "ALTER TABLE follows ADD PRIMARY KEY (follower, followee)",
@@ -45,18 +47,20 @@ INDEXES = (
     "CHECKPOINT",
 )
 
-# Each finds a page's ids in the indexes alone. Only those 20 rows are then fetched.
+# Only a page's own 20 posts are joined to their authors and likes. LATERAL finds them in the indexes alone.
 PAGE = """
 SELECT p.id, author, name, avatar_url, body, likes, replies, reposts, liker IS NOT NULL
-FROM ({} ORDER BY id DESC LIMIT 20) page JOIN posts p USING (id)
+FROM ({} ORDER BY id DESC LIMIT 20) p
 LEFT JOIN users u ON u.id = author LEFT JOIN likes l ON liker = $1 AND post = p.id ORDER BY p.id DESC
 """
-JOIN = PAGE.format("SELECT id FROM follows JOIN posts ON author = followee WHERE follower = $1")
+JOIN = PAGE.format("SELECT posts.* FROM follows JOIN posts ON author = followee WHERE follower = $1")
 LATERAL = PAGE.format(
-    "SELECT id FROM follows, LATERAL (SELECT id FROM posts WHERE author = followee ORDER BY id DESC LIMIT 20) newest "
-    "WHERE follower = $1"
+    """SELECT posts.* FROM posts JOIN (
+        SELECT id FROM follows, LATERAL (SELECT id FROM posts WHERE author = followee ORDER BY id DESC LIMIT 20) newest
+        WHERE follower = $1 ORDER BY id DESC LIMIT 20
+    ) page USING (id)"""
 )
-OWN = PAGE.format("SELECT id FROM posts WHERE author = $1")
+OWN = PAGE.format("SELECT * FROM posts WHERE author = $1")
 
 
 def _post(post_id, author, name, avatar_url, text, likes, replies, reposts, liked):
@@ -136,4 +140,4 @@ async def sql_feed(followees, entries):
 if __name__ == "__main__":
     stop_cleanly_on_signals()
     with listen("127.0.0.1", 0) as socket:
-        Family(partial(_serve, socket)).run(API_PROCESSES, partial(print, url_of(socket), flush=True))
+        Family(_serve, socket).run(API_PROCESSES, partial(print, url_of(socket), flush=True))

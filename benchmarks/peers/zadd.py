@@ -9,6 +9,12 @@ import redis
 from benchmarks.harness import delete_keys
 
 TIMELINE_ENTRIES = 1_000
+SCRIPT = f"""
+for _, key in ipairs(KEYS) do
+  redis.call('ZADD', key, ARGV[1], ARGV[2])
+  redis.call('ZREMRANGEBYRANK', key, 0, -{TIMELINE_ENTRIES + 1})
+end
+"""
 
 
 class ZaddPeer:
@@ -27,6 +33,10 @@ class ZaddPeer:
 
     async def seconds_to_deliver(self, posts):
         return await asyncio.to_thread(self._deliver, posts)
+
+    async def seconds_by_script(self, posts):
+        """The same work tuned further, as one Lua call for each post."""
+        return await asyncio.to_thread(self._deliver_by_script, posts)
 
     async def check_agrees(self, site, readers, since_id):
         """A rate counts only if the rows are there."""
@@ -49,4 +59,10 @@ class ZaddPeer:
                 pipeline.zadd(f"{self._prefix}:{reader}", {post.id: post.stamp})
                 pipeline.zremrangebyrank(f"{self._prefix}:{reader}", 0, -TIMELINE_ENTRIES - 1)
             pipeline.execute()
+        return time.perf_counter() - started
+
+    def _deliver_by_script(self, posts):
+        started, script = time.perf_counter(), self._client.register_script(SCRIPT)
+        for post in posts:
+            script([f"{self._prefix}:{reader}" for reader in self._followers[post.author]], [post.stamp, post.id])
         return time.perf_counter() - started

@@ -95,7 +95,8 @@ async def measure_large(site, report, options):
 
 async def _delivered_to(data, reader, post):
     head = await data.cache.ask_head(reader, 1, None)()
-    return head and head.entries[:1] == [(post.post_id, post.author)]
+    assert head, "the cache was lost"
+    return head.entries[:1] == [(post.post_id, post.author)]
 
 
 async def measure_huge(site, report, options):

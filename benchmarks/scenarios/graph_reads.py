@@ -13,8 +13,8 @@ from benchmarks.report import percentile
 from benchmarks.scenarios.uniform import page_times
 from feedloom.storage.concurrency import chunks
 
-# With this many readers in turn, none comes round again within the life of a process's memory.
-FEW, MANY = (18, 22, 2_000), (200, 400, 400)
+# The fewest followees, the most, and how many readers. They take turns, so few pages find their posts in memory.
+FEW, MANY = (18, 22, 2_000), (200, 1_000, 600)
 DORMANT_READERS = 60
 
 
@@ -30,12 +30,12 @@ async def measure(graph, report, options):
         report.note("readers", f"About {size} followees", {"readers": len(readers), "mean_followees": round(mean)})
 
     with worker(site.settings) as process, api(site.settings) as server:
+        await graph.activate_everyone()
         smaller = None
         if await graph.store_history(0, total):
             smaller = await _page_times(graph, server, groups, options)
         for tenth in range(1, 10):
             await graph.store_history(tenth, total)
-        await _wait_for_compactions(site)
 
         async with sql_feed(graph.followees, await graph.all_posts(total)) as peer:
             dormant, joined = await _dormant(graph, server, peer, groups[300], options)
@@ -78,6 +78,7 @@ async def _cold_milliseconds(site, server, readers):
 async def _dormant(graph, server, peer, readers, options):
     """The first round warms both."""
     ours, theirs = [], []
+    await _wait_for_compactions(graph.site)
     await graph.start_afresh()
     for chosen in list(chunks(readers, DORMANT_READERS))[: 1 + options.rounds]:
         ours.append(await _cold_milliseconds(graph.site, server, chosen))
@@ -88,6 +89,7 @@ async def _dormant(graph, server, peer, readers, options):
 
 async def _page_times(graph, server, groups, options):
     """For each round, the median milliseconds of a first page. It leaves every reader warm."""
+    await _wait_for_compactions(graph.site)
     await graph.start_afresh()
     turns = list(chunks(groups[20], DORMANT_READERS))[: 1 + options.rounds]
     cold = [await _cold_milliseconds(graph.site, server, readers) for readers in turns]
@@ -95,8 +97,8 @@ async def _page_times(graph, server, groups, options):
     await activate(graph.site, everyone)
     await answers(server.port, map(home_of, everyone))
     requests = [Request(home_of(reader)) for reader in groups[20]]
-    warm = [statistics.median(await one_at_a_time(server.port, requests)) for _ in range(options.rounds)]
-    return {"A dormant reader's page": cold[1:], "A warm page": warm}
+    warm = [statistics.median(await one_at_a_time(server.port, requests)) for _ in range(1 + options.rounds)]
+    return {"A dormant reader's page": cold[1:], "A warm page": warm[1:]}
 
 
 async def _warm_homes(server, peer, groups, report, options):

@@ -74,8 +74,14 @@ async def _fan_out(site, workload, report, options):
         await peer.check_agrees(site, [AVID, *workload.sample[:50]], since)
         report.compare("Fan-out, 100 followers a post", "rows/s", ours, "the ZADD pipeline", theirs, at_least=1.5)
 
-        # Unread, a head grows to an eighth over its size before it is trimmed. This is the most that it takes.
+        posts = workload.posts()
+        scripted = [ROWS_A_ROUND / await peer.seconds_by_script(posts)]
+        ours = [ROWS_A_ROUND / await seconds_to_apply(site, posts)]
+        report.compare("Fan-out, beside a script", "rows/s", ours, "ZADD in one Lua call a post", scripted)
+
+        # Unread, a head grows to an eighth over its size before it is trimmed.
         line, key, sizes = site.data.cache.line, f"{site.settings.keyspace_name}:inbox:{AVID}", []
+        await site.data.inboxes.load_head(AVID)
         for _ in range(30):
             await seconds_to_apply(site, workload.posts(10))
             assert await line.call("LLEN", key) > site.settings.timeline_cache_size

@@ -22,25 +22,34 @@ local function tidy(key, foot, size)
   local delivered = redis.call('LLEN', key) - 1 - count
   if delivered == 0 then return foot, count end
 
-  local entries, highs, lows = {}, {}, {}
-  local function take(first, last)
+  local highs, lows = {}, {}
+  local function read(first, last)
+    local entries = {}
     for _, entry in ipairs(first <= last and redis.call('LRANGE', key, first, last) or {}) do
       local high, low = struct.unpack('>I4I4', entry, 3)
-      if not highs[entry] and (high > cut_high or (high == cut_high and low > cut_low)) then
+      if high > cut_high or (high == cut_high and low > cut_low) then
         entries[#entries + 1], highs[entry], lows[entry] = entry, high, low
       end
     end
-    table.sort(entries, function(a, b) return highs[a] < highs[b] or (highs[a] == highs[b] and lows[a] < lows[b]) end)
+    return entries
   end
-  take(0, delivered - 1)
-  local untouched = entries[1] and first_below(key, delivered, count, highs[entries[1]], lows[entries[1]]) or delivered
-  take(delivered, untouched - 1)
+  local function older(a, b) return highs[a] < highs[b] or (highs[a] == highs[b] and lows[a] < lows[b]) end
 
-  -- Two authors may have raced for one id. Like the stored inbox, the head keeps one entry for it.
-  local kept = {}
-  for index, entry in ipairs(entries) do
-    local later = entries[index + 1]
-    if not (later and highs[later] == highs[entry] and lows[later] == lows[entry]) then kept[#kept + 1] = entry end
+  local fresh = read(0, delivered - 1)
+  table.sort(fresh, older)
+  local untouched = fresh[1] and first_below(key, delivered, count, highs[fresh[1]], lows[fresh[1]]) or delivered
+  local overtaken = read(delivered, untouched - 1)
+
+  -- Merges them, oldest first. Like the stored inbox, it keeps one entry for an id, even if two authors raced for it.
+  local kept, next_fresh, next_overtaken = {}, 1, #overtaken
+  for _ = 1, #fresh + #overtaken do
+    local entry, other = fresh[next_fresh], overtaken[next_overtaken]
+    if not entry or (other and not older(entry, other)) then
+      entry, next_overtaken = other, next_overtaken - 1
+    else
+      next_fresh = next_fresh + 1
+    end
+    kept[#kept + ((#kept == 0 or older(kept[#kept], entry)) and 1 or 0)] = entry
   end
   redis.call('LTRIM', key, untouched, -1)
   count = (kept[1] and redis.call('LPUSH', key, unpack(kept)) or redis.call('LLEN', key)) - 1

@@ -8,6 +8,8 @@ import psutil
 import pytest
 from redis.asyncio import Redis
 
+from feedloom.schemas.settings import Settings
+from feedloom.site import connect, migrate
 from feedloom.storage.cache import NoCache
 from feedloom.storage.generations import Generations
 from feedloom.storage.redis_cache import connect_redis
@@ -30,7 +32,8 @@ class Process:
                 await meanwhile()
             return found
 
-        return await self.cache.read_through(keys, load)
+        values = await self.cache.read_through(keys, load)
+        return {key: value for key, value in zip(keys, values, strict=True) if value is not None}
 
     async def write(self, key, value):
         self.truth[key] = value
@@ -194,3 +197,11 @@ async def test_a_shared_load_outlives_the_reader_that_began_it(warm):
     first.cancel()
     release.set()
     assert (await second, warm.loads) == ({"a": b"new"}, 2)
+
+
+async def test_a_new_store_does_not_believe_the_values_of_an_earlier_one(warm, redis_url, prefix, tmp_path):
+    async with connect(settings := Settings(data_dir=str(tmp_path / "other"))) as (store, log):
+        await migrate(settings, store, log)
+        generations = Generations(store, warm.clock)
+        async with connect_redis(f"{redis_url}?decode_responses=True", prefix, generations, warm.clock) as cache:
+            assert (await Process(cache, generations, warm.clock, {}).read("a"), cache.state) == ({}, "up")

@@ -1,6 +1,7 @@
 """A cached head is one unbroken newest window of the inbox, whatever order the entries come in."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -66,6 +67,23 @@ async def test_a_fill_is_dropped_after_an_activation_or_a_flood(cache):
     for meanwhile in (lambda: cache.drop_head("ann"), lambda: deliver(cache, *range(1, 3 * SIZE))):
         await fill(cache, 9, meanwhile=meanwhile)
         assert await read(cache) is None
+
+
+async def test_one_call_sorts_only_a_few_of_the_heads_that_outgrow_their_size_together(cache):
+    readers = [f"reader-{number}" for number in range(100)]
+
+    async def load(_):
+        return Head(b"", [Entry(post, "a") for post in range(SIZE, 0, -1)], 0)
+
+    async def lengths_after(*ids):
+        for post in ids:
+            await cache.add_to_heads([(Entry(post, "a"), readers)])
+        return Counter([await cache.line.call("LLEN", cache._head_prefix + reader) for reader in readers])
+
+    for reader in readers:
+        await cache.fill_head(reader, load)
+    assert await lengths_after(17, 18, 19) == {SIZE + 1: 16, SIZE + 4: 84}
+    assert max(await lengths_after(*range(20, 30))) <= SIZE * 5 / 4 + 2
 
 
 async def test_a_head_keeps_its_claims_and_lives_a_week(cache):

@@ -125,6 +125,20 @@ async def test_memory_delays_others_writes_by_half_a_second_and_never_ones_own(c
     assert await home(bob) == new
 
 
+async def test_ones_own_repost_shows_at_once_though_memory_has_its_original_as_hidden(cluster_api, process, ann, bob):
+    api, reader = cluster_api, Reader(process, lambda _: None)
+    await api.publish(
+        followed(bob, ann), post := created(ann, visibility="followers"), event("user.suspended", user=ann)
+    )
+    await api.settle()
+    await poll(process)
+    assert (await reader.home(bob)).items == []
+    await api.do("DELETE", path(ann, "suspended"))
+    await api.do("PATCH", path(ann, "posts", post.id), visibility="public")
+    repost = await api.create(bob, repost_of=post.id)
+    assert [item.id for item in (await reader.home(bob)).items] == [repost]
+
+
 async def test_pages_are_right_while_redis_evicts(cluster_api, process, ann, bob):
     api, line = cluster_api, process.cache.line
     await api.follow(ann, bob)

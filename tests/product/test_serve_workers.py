@@ -38,6 +38,8 @@ async def test_each_process_serves_and_a_killed_one_is_replaced(server):
         for child in first_two:
             child.kill()
         await eventually(lambda: len(set(children(server)) - set(first_two)) == 2)
+        (starting := children(server)[0]).kill()
+        await eventually(lambda: len(set(children(server)) - {starting}) == 2)
         await api.follow("bob", "ann")
         await api.settle()
         assert await api.home("bob") == posts

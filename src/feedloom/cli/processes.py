@@ -35,7 +35,7 @@ def serve(
         if workers == 1:
             run_service(lambda stop: _serve(settings, listener, stop, announce))
         else:
-            Family(partial(_serve, settings, listener)).run(workers, announce)
+            Family(partial(_serve, settings), listener).run(workers, announce)
 
 
 async def _serve(
