@@ -4,12 +4,14 @@ from functools import cache
 from typing import Any
 
 from litestar import Litestar, get
+from litestar.config.cors import CORSConfig
 from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
 from litestar.types import ASGIApp
 
 from feedloom import __version__
-from feedloom.api import home_routes, post_routes, relation_routes, site_routes, user_routes
+from feedloom.api import home_routes, page_routes, post_routes, relation_routes, site_routes, user_routes
+from feedloom.api.access.gate import Access, Gate
 from feedloom.api.caching import private_by_default
 from feedloom.api.inputs import route_on_raw_path
 from feedloom.api.openapi import build_document
@@ -17,14 +19,18 @@ from feedloom.api.problems import problem_response
 from feedloom.api.services import Services
 from feedloom.schemas.fields import REQUEST_BYTES
 
-_ROUTE_GROUPS = (home_routes, post_routes, user_routes, relation_routes, site_routes)
+_ROUTE_GROUPS = (home_routes, post_routes, user_routes, relation_routes, site_routes, page_routes)
 
 
 def build_app(services: Services) -> ASGIApp:
+    gate = Gate(services.settings, services.clock)
+
     def assemble(openapi: OpenAPIConfig | None) -> Litestar:
         return Litestar(
             [*(route for group in _ROUTE_GROUPS for route in group.ROUTES), openapi_json],
             dependencies={"site": Provide(lambda: services, sync_to_thread=False)},
+            guards=[gate.guard],
+            cors_config=_cors(gate.origins.allowed),
             exception_handlers={Exception: problem_response},
             request_max_body_size=REQUEST_BYTES,
             logging_config=None,
@@ -37,8 +43,13 @@ def build_app(services: Services) -> ASGIApp:
         config = OpenAPIConfig("Feedloom", __version__, operation_id_creator=lambda handler, *_: handler.handler_name)
         return build_document(assemble(config))
 
-    @get("/openapi.json", include_in_schema=False)
+    @get("/openapi.json", include_in_schema=False, access=Access.ANYONE)
     async def openapi_json() -> dict[str, Any]:
         return document()
 
     return private_by_default(route_on_raw_path(assemble(None)))
+
+
+def _cors(origins: list[str]) -> CORSConfig | None:
+    sent = ["Authorization", "Content-Type", "Idempotency-Key", "If-None-Match", "Last-Event-ID"]
+    return CORSConfig(origins, allow_headers=sent, expose_headers=["ETag", "Retry-After"]) if origins else None

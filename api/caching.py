@@ -10,14 +10,17 @@ from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from feedloom.api.inputs import AnyRequest
 
 _PUBLIC = "public, max-age=60"
-_PRIVATE = (b"cache-control", b"private, no-store")
+_PRIVATE = b"private, no-store"
 
 
 def private_by_default(app: ASGIApp) -> ASGIApp:
     async def with_header(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_header(message: Message) -> None:
-            if message["type"] == "http.response.start" and _PRIVATE[0] not in dict(message["headers"]):
-                message["headers"] = [*message["headers"], _PRIVATE]
+            if message["type"] == "http.response.start":
+                headers = dict(message["headers"])
+                if headers.setdefault(b"cache-control", _PRIVATE) != _PRIVATE:
+                    headers[b"vary"] = b"Authorization, Origin"  # set last, since the CORS layer would replace it
+                message["headers"] = list(headers.items())
             await send(message)
 
         await app(scope, receive, send_with_header)

@@ -11,8 +11,9 @@ from litestar.exceptions import HTTPException
 from litestar.params import HeaderParameter, PathParameter, QueryParameter, SkipValidation
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from feedloom.api.access.gate import caller_of
 from feedloom.api.services import Services
-from feedloom.schemas.errors import InvalidValue, NotFound
+from feedloom.schemas.errors import Forbidden, InvalidValue, NotFound
 from feedloom.schemas.fields import decode_json
 from feedloom.schemas.ids import parse_post_name, parse_user_id
 from feedloom.schemas.requests import Body
@@ -26,7 +27,8 @@ PostPath = Annotated[str, PathParameter(description="A post id, or `key:` and a 
 Limit = Annotated[int, QueryParameter(ge=1, le=100, description="Items a page")]
 CursorQuery = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before")]
 ViewerQuery = Annotated[
-    str | None, QueryParameter(description="Who is looking. With none, only public posts are served")
+    str | None,
+    QueryParameter(description="Who is looking. With none, and no user's token, only public posts are served"),
 ]
 IdempotencyKey = Annotated[
     str | None,
@@ -62,8 +64,12 @@ async def path_post(site: Services, segment: str) -> int:
     raise NotFound("id: no post has this key")
 
 
-def query_viewer(viewer: str | None) -> str | None:
-    return None if viewer is None else parse_user_id(viewer, "viewer")
+def viewer_of(request: AnyRequest, named: str | None) -> str | None:
+    if (user := caller_of(request).user) is None:
+        return None if named is None else parse_user_id(named, "viewer")
+    if named not in (None, user):
+        raise Forbidden("viewer: with a user's token, it is that user")
+    return user
 
 
 async def query_ids(site: Services, ids: str) -> list[int]:

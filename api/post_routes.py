@@ -5,6 +5,7 @@ from typing import Annotated
 from litestar import Response, delete, get, patch, post, put
 from litestar.params import QueryParameter
 
+from feedloom.api.access.gate import Access, caller_of
 from feedloom.api.caching import public_response
 from feedloom.api.inputs import (
     AnyRequest,
@@ -18,69 +19,82 @@ from feedloom.api.inputs import (
     path_post,
     path_user,
     query_ids,
-    query_viewer,
     read_body,
+    viewer_of,
 )
-from feedloom.schemas.errors import NotFound
+from feedloom.schemas.errors import Forbidden, NotFound
 from feedloom.schemas.requests import NewPost, PostChanges
 from feedloom.schemas.views import Page, Post, Posts
 
 
-@post("/v1/users/{user:str}/posts", summary="Create a post", opt={"body": NewPost})
+@post("/v1/users/{user:str}/posts", summary="Create a post", access=Access.WRITER, opt={"body": NewPost})
 async def create_post(site: Site, request: AnyRequest, user: UserPath, idempotency_key: IdempotencyKey = None) -> Post:
     fields = (await read_body(request, NewPost)).given()
+    if fields["key"] is not None and caller_of(request).user:
+        raise Forbidden("key: only the application can set one, with a server key")
     return await site.reader.just_written(await site.post_writer.create(path_user(user), fields, idempotency_key))
 
 
-@patch("/v1/users/{user:str}/posts/{id:str}", summary="Edit a post", opt={"body": PostChanges})
+@patch("/v1/users/{user:str}/posts/{id:str}", summary="Edit a post", access=Access.WRITER, opt={"body": PostChanges})
 async def edit_post(site: Site, request: AnyRequest, user: UserPath, id: PostPath) -> Post:
     changes = (await read_body(request, PostChanges)).given()
     edited = await site.post_writer.edit(path_user(user), await path_post(site, id), changes)
     return await site.reader.just_written(edited)
 
 
-@delete("/v1/users/{user:str}/posts/{id:str}", summary="Delete a post for good")
+@delete("/v1/users/{user:str}/posts/{id:str}", summary="Delete a post for good", access=Access.WRITER)
 async def delete_post(site: Site, user: UserPath, id: PostPath) -> None:
     await site.post_writer.delete(path_user(user), await path_post(site, id))
 
 
-@get("/v1/posts/{id:str}", summary="Get a post")
+@get("/v1/posts/{id:str}", summary="Get a post", access=Access.PUBLIC_POST)
 async def get_post(site: Site, request: AnyRequest, id: PostPath, viewer: ViewerQuery = None) -> Response[Post]:
-    post_id = await path_post(site, id)
-    if served := await site.reader.posts([post_id], query_viewer(viewer)):
+    viewer, post_id = viewer_of(request, viewer), await path_post(site, id)
+    if served := await site.reader.posts([post_id], viewer):
         return public_response(request, served[0]) if viewer is None else Response(served[0])
     raise NotFound(f"id: no post {post_id} is served to this viewer")
 
 
-@get("/v1/posts", summary="Get the visible posts among some ids")
+@get("/v1/posts", summary="Get the visible posts among some ids", access=Access.USER)
 async def get_posts(
     site: Site,
+    request: AnyRequest,
     ids: Annotated[str, QueryParameter(description="Up to 100, comma-separated")],
     viewer: ViewerQuery = None,
 ) -> Posts:
-    return Posts(await site.reader.posts(await query_ids(site, ids), query_viewer(viewer)))
+    return Posts(await site.reader.posts(await query_ids(site, ids), viewer_of(request, viewer)))
 
 
-@get("/v1/users/{user:str}/posts", summary="List a user's posts, newest first")
+@get("/v1/users/{user:str}/posts", summary="List a user's posts, newest first", access=Access.USER)
 async def list_posts(
-    site: Site, user: UserPath, viewer: ViewerQuery = None, limit: Limit = 20, cursor: CursorQuery = None
+    site: Site,
+    request: AnyRequest,
+    user: UserPath,
+    viewer: ViewerQuery = None,
+    limit: Limit = 20,
+    cursor: CursorQuery = None,
 ) -> Page[Post]:
-    return await site.reader.posts_by(path_user(user), query_viewer(viewer), limit, cursor)
+    return await site.reader.posts_by(path_user(user), viewer_of(request, viewer), limit, cursor)
 
 
-@get("/v1/posts/{id:str}/replies", summary="List the replies to a post, newest first")
+@get("/v1/posts/{id:str}/replies", summary="List the replies to a post, newest first", access=Access.USER)
 async def list_replies(
-    site: Site, id: PostPath, viewer: ViewerQuery = None, limit: Limit = 20, cursor: CursorQuery = None
+    site: Site,
+    request: AnyRequest,
+    id: PostPath,
+    viewer: ViewerQuery = None,
+    limit: Limit = 20,
+    cursor: CursorQuery = None,
 ) -> Page[Post]:
-    return await site.reader.replies(await path_post(site, id), query_viewer(viewer), limit, cursor)
+    return await site.reader.replies(await path_post(site, id), viewer_of(request, viewer), limit, cursor)
 
 
-@put("/v1/users/{user:str}/likes/{id:str}", status_code=204, summary="Like a post")
+@put("/v1/users/{user:str}/likes/{id:str}", status_code=204, summary="Like a post", access=Access.WRITER)
 async def like(site: Site, user: UserPath, id: PostPath) -> None:
     await site.post_writer.like(path_user(user), await path_post(site, id))
 
 
-@delete("/v1/users/{user:str}/likes/{id:str}", summary="Take a like back")
+@delete("/v1/users/{user:str}/likes/{id:str}", summary="Take a like back", access=Access.WRITER)
 async def unlike(site: Site, user: UserPath, id: PostPath) -> None:
     await site.post_writer.unlike(path_user(user), await path_post(site, id))
 

@@ -8,31 +8,27 @@ from litestar import Response
 from litestar.exceptions import HTTPException, ValidationException
 
 from feedloom.api.inputs import AnyRequest
-from feedloom.schemas.errors import Conflict, InvalidValue, Malformed, NotFound, SetupError, Unavailable
+from feedloom.schemas.errors import ERRORS_BY_STATUS, SetupError
 from feedloom.schemas.views import Problem
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = (
-    (Malformed, 400),
-    (NotFound, 404),
-    (Conflict, 409),
-    (InvalidValue, 422),
-    (Unavailable, 503),
-    (SetupError, 503),
-)
 
 
 def problem_response(request: AnyRequest, error: Exception) -> Response[bytes]:
     status, detail = _describe(request, error)
-    headers = {"Retry-After": "1"} if status == 503 else getattr(error, "headers", None)
+    headers = getattr(error, "headers", None)
+    if status in (429, 503):
+        headers = {"Retry-After": str(getattr(error, "retry_seconds", None) or 1)}
+    elif status == 401:
+        headers = {"WWW-Authenticate": "Bearer"}
     body = msgspec.json.encode(Problem(HTTPStatus(status).phrase, status, detail))
     return Response(body, status_code=status, media_type=MEDIA_TYPE, headers=headers)
 
 
 def _describe(request: AnyRequest, error: Exception) -> tuple[int, str]:
-    for kind, status in _STATUSES:
+    for status, kind in [*ERRORS_BY_STATUS.items(), (503, SetupError)]:
         if isinstance(error, kind):
             return status, str(error)
     if isinstance(error, ValidationException):

@@ -3,6 +3,7 @@
 from litestar import delete, get, put
 from litestar.handlers import HTTPRouteHandler
 
+from feedloom.api.access.gate import Access, caller_of
 from feedloom.api.inputs import AnyRequest, CursorQuery, Limit, Site, UserPath, path_user, read_body
 from feedloom.schemas.requests import FollowOptions
 from feedloom.schemas.views import Followee, ListedUser, Page
@@ -11,23 +12,26 @@ from feedloom.storage.relations import Kind
 _FOLLOW = "/v1/users/{user:str}/following/{target:str}"
 
 
-@put(_FOLLOW, status_code=204, summary="Follow a user", opt={"body": FollowOptions})
+@put(_FOLLOW, status_code=204, summary="Follow a user", access=Access.WRITER, opt={"body": FollowOptions})
 async def follow(site: Site, request: AnyRequest, user: UserPath, target: UserPath) -> None:
     options = await read_body(request, FollowOptions)
-    await site.user_writer.add_relation(Kind.FOLLOW, path_user(user), path_user(target, "target"), **options.given())
+    user, target = path_user(user), path_user(target, "target")
+    if caller_of(request).user:
+        await site.user_writer.check_own_follow(user, target, site.settings.user_follows)
+    await site.user_writer.add_relation(Kind.FOLLOW, user, target, **options.given())
 
 
-@delete(_FOLLOW, summary="Unfollow a user")
+@delete(_FOLLOW, summary="Unfollow a user", access=Access.WRITER)
 async def unfollow(site: Site, user: UserPath, target: UserPath) -> None:
     await site.user_writer.remove_relation(Kind.FOLLOW, path_user(user), path_user(target, "target"))
 
 
-@get("/v1/users/{user:str}/following", summary="List whom a user follows")
+@get("/v1/users/{user:str}/following", summary="List whom a user follows", access=Access.USER)
 async def list_following(site: Site, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None) -> Page[Followee]:
     return await site.people.following(path_user(user), limit, cursor)
 
 
-@get("/v1/users/{user:str}/followers", summary="List a user's followers")
+@get("/v1/users/{user:str}/followers", summary="List a user's followers", access=Access.USER)
 async def list_followers(site: Site, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None) -> Page[ListedUser]:
     return await site.people.followers(path_user(user), limit, cursor)
 
@@ -36,15 +40,21 @@ def _routes_to_avoid(kind: Kind) -> tuple[HTTPRouteHandler, ...]:
     verb = kind.name.lower()
     listing = f"/v1/users/{{user:str}}/{verb}s"
 
-    @put(f"{listing}/{{target:str}}", status_code=204, summary=f"{verb.title()} a user", operation_id=verb)
+    @put(
+        f"{listing}/{{target:str}}",
+        status_code=204,
+        summary=f"{verb.title()} a user",
+        access=Access.WRITER,
+        operation_id=verb,
+    )
     async def add(site: Site, user: UserPath, target: UserPath) -> None:
         await site.user_writer.add_relation(kind, path_user(user), path_user(target, "target"))
 
-    @delete(f"{listing}/{{target:str}}", summary=f"Un{verb} a user", operation_id=f"un{verb}")
+    @delete(f"{listing}/{{target:str}}", summary=f"Un{verb} a user", access=Access.WRITER, operation_id=f"un{verb}")
     async def remove(site: Site, user: UserPath, target: UserPath) -> None:
         await site.user_writer.remove_relation(kind, path_user(user), path_user(target, "target"))
 
-    @get(listing, summary=f"List whom a user {verb}s", operation_id=f"list_{verb}s")
+    @get(listing, summary=f"List whom a user {verb}s", access=Access.OWNER, operation_id=f"list_{verb}s")
     async def targets(site: Site, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None) -> Page[ListedUser]:
         return await site.people.targets(kind, path_user(user), limit, cursor)
 

@@ -4,27 +4,34 @@ import asyncio
 import gc
 import ipaddress
 import os
+import resource
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from feedloom.api.services import Services
 from feedloom.schemas.errors import SetupError
+from feedloom.storage.concurrency import background
 
+SLOW_CLIENT_SECONDS = 10.0
 _GRACE_SECONDS = 10
+_OPEN_FILES = 65_536
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, *, has_credentials: bool = False) -> socket.socket:
     """Port 0 takes any free one."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError) as error:
         raise SetupError(f"--host {host}: {error}") from None
-    if not ipaddress.ip_address(address[0]).is_loopback:
-        raise SetupError(f"--host {host}: this release has no access control, so it listens on loopback only")
+    if not (has_credentials or ipaddress.ip_address(address[0]).is_loopback):
+        raise SetupError(
+            f"--host {host}: with no credentials, Feedloom listens on loopback only. Set FEEDLOOM_API_KEYS"
+        )
     try:
         return socket.create_server(address, family=family, backlog=1_024)
     except OSError as error:
@@ -34,6 +41,21 @@ def listen(host: str, port: int) -> socket.socket:
 def url_of(listener: socket.socket) -> str:
     host, port, *_ = listener.getsockname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class _Protocol(HttpToolsProtocol):
+    """Drops a client that stops reading. Merely closing would wait for it to take what is buffered."""
+
+    _stalled: asyncio.TimerHandle | None = None
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._stalled = self.loop.call_later(SLOW_CLIENT_SECONDS, self.transport.abort)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._stalled:
+            self._stalled.cancel()
 
 
 class _Server(uvicorn.Server):
@@ -49,9 +71,22 @@ async def serve_until(
     from feedloom.api.app import build_app  # Litestar is a third of a command's start, and most commands do not serve
 
     app = build_app(services)
+    _allow_many_connections()
     on_ready()
-    await serve_app_until(stop, app, listener)
+
+    async def close_streams_on_stop() -> None:
+        await stop.wait()
+        services.streams.close()
+
+    async with background(services.streams.keep_ticking()), background(close_streams_on_stop()):
+        await serve_app_until(stop, app, listener)
     await services.activations.settle()
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
 async def serve_app_until(stop: asyncio.Event, app: Callable[..., Any], listener: socket.socket) -> None:
@@ -60,6 +95,7 @@ async def serve_app_until(stop: asyncio.Event, app: Callable[..., Any], listener
         uvicorn.Config(
             app,
             interface="asgi3",
+            http=_Protocol,
             lifespan="off",
             ws="none",
             log_config=None,

@@ -1,6 +1,7 @@
 """Everything that the routes call."""
 
 from feedloom import __version__
+from feedloom.api.streams import Streams
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND
 from feedloom.schemas.views import Status
@@ -9,8 +10,10 @@ from feedloom.streams.activation_requests import ActivationRequests
 from feedloom.streams.backlog import measure_backlog
 from feedloom.streams.committer import Committer
 from feedloom.streams.log import Log
+from feedloom.streams.notices import Notices
 from feedloom.streams.post_writer import PostWriter
 from feedloom.streams.user_writer import UserWriter
+from feedloom.timeline.news import News
 from feedloom.timeline.people import People
 from feedloom.timeline.ranked_feed import RankedFeed
 from feedloom.timeline.reader import Reader
@@ -18,12 +21,15 @@ from feedloom.timeline.reader import Reader
 
 class Services:
     def __init__(self, settings: Settings, log: Log, data: Repositories) -> None:
-        self._settings, self._log, self._data = settings, log, data
+        self.settings, self._log, self._data = settings, log, data
         self.activations = ActivationRequests(log, settings.active_seconds, data.clock)
         self.reader = Reader(data, self.activations.request)
         self.people = People(data)
         self.ranked_feed = RankedFeed(data, self.reader, settings)
-        self.names, self.minter = data.names, data.minter
+        self.notices = Notices(log, data, settings.news_size)
+        self.news = News(data, self.notices)
+        self.streams = Streams(settings, self.notices, self.news)
+        self.names, self.minter, self.clock = data.names, data.minter, data.clock
         self.committer = Committer(log, data)
         self.post_writer = PostWriter(self.committer, data, self.reader.served)
         self.user_writer = UserWriter(self.committer, data)
@@ -33,15 +39,17 @@ class Services:
         backlog = await measure_backlog(self._data.progress, self._log)
         waited_micros = self._data.clock() - backlog.oldest_micros if backlog.events and backlog.oldest_micros else 0
         return Status(
-            mode="cluster" if self._settings.clustered else "embedded",
+            mode="cluster" if self.settings.clustered else "embedded",
             lag=backlog.events,
             lag_seconds=round(max(0, waited_micros) / SECOND, 3),
             expired_unread=backlog.expired_unread,
             dead_letters=backlog.dead_letters,
-            celebrity_threshold=self._settings.celebrity_threshold,
+            celebrity_threshold=self.settings.celebrity_threshold,
             cache=self._data.cache.state,
             ranker_failures=self.ranked_feed.ranker_failures,
             version=__version__,
+            deliveries=await self._data.progress.deliveries(),
+            streams=self.streams.count,
         )
 
     async def check_ready(self) -> None:

@@ -2,9 +2,10 @@
 
 from litestar import get, post
 
-from feedloom.api.inputs import AnyRequest, Site, read_bytes
+from feedloom.api.access.gate import Access
+from feedloom.api.inputs import AnyRequest, Limit, Site, read_bytes
 from feedloom.schemas.fields import EVENTS_REQUEST_BYTES
-from feedloom.schemas.views import Accepted, Health, NodeLease, Status
+from feedloom.schemas.views import Accepted, Health, ListedUser, NodeLease, Page, Status
 
 
 @post(
@@ -23,20 +24,25 @@ async def lease_node(site: Site) -> NodeLease:
     return await site.minter.lend()
 
 
-@get("/v1/status", summary="Report the lag and the main settings")
+@get("/v1/status", summary="Report the lag and the main settings", access=Access.MONITOR)
 async def status(site: Site) -> Status:
     return await site.status()
 
 
-@get("/healthz", summary="Answer while the process runs")
+@get("/v1/recent-authors", summary="List some users who have posted lately, to try things with")
+async def recent_authors(site: Site, limit: Limit = 20) -> Page[ListedUser]:
+    return await site.people.living(site.notices.recent_authors(limit))
+
+
+@get("/healthz", summary="Answer while the process runs", access=Access.ANYONE)
 async def healthz() -> Health:
     return Health()
 
 
-@get("/readyz", summary="Answer while the store does")
+@get("/readyz", summary="Answer while the store does", access=Access.ANYONE)
 async def readyz(site: Site) -> Health:
     await site.check_ready()
     return Health()
 
 
-ROUTES = (publish_events, lease_node, status, healthz, readyz)
+ROUTES = (publish_events, lease_node, status, recent_authors, healthz, readyz)

@@ -2,6 +2,7 @@
 
 from litestar import delete, get, patch, put
 
+from feedloom.api.access.gate import Access
 from feedloom.api.inputs import AnyRequest, Site, UserPath, path_user, read_body
 from feedloom.schemas.requests import ProfileChanges
 from feedloom.schemas.views import Profile
@@ -9,12 +10,12 @@ from feedloom.schemas.views import Profile
 _USER = "/v1/users/{user:str}"
 
 
-@get(_USER, summary="Get a profile with its counts")
+@get(_USER, summary="Get a profile with its counts", access=Access.USER)
 async def get_profile(site: Site, user: UserPath) -> Profile:
     return await site.people.profile(path_user(user))
 
 
-@patch(_USER, summary="Change a profile", opt={"body": ProfileChanges})
+@patch(_USER, summary="Change a profile", access=Access.WRITER, opt={"body": ProfileChanges})
 async def update_profile(site: Site, request: AnyRequest, user: UserPath) -> Profile:
     await site.user_writer.update(path_user(user), (await read_body(request, ProfileChanges)).given())
     return await site.people.profile(path_user(user))

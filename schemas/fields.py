@@ -1,5 +1,6 @@
 """The field types that events and requests share, with their limits, and strict JSON decoding."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
@@ -16,6 +17,7 @@ EVENTS_REQUEST_BYTES = 16 * 2**20
 TEXT_CHARACTERS = 10_000
 EXTRA_BYTES = 16 * 2**10
 EXTRA_LEVELS = 32
+CREDENTIAL = re.compile("[!-~]+")
 _CAUSE_CHARACTERS = 200
 
 if TYPE_CHECKING:
@@ -54,6 +56,13 @@ def check_extra(extra: Extra) -> None:
 
 def _children(node: Extra | list[Any]) -> Iterable[Any]:
     return node.values() if isinstance(node, dict) else node
+
+
+def bearer(credential: str) -> str:
+    """Checked here, since an HTTP library would repeat a bad header, secret and all, in its error."""
+    if not CREDENTIAL.fullmatch(credential := credential.strip()):
+        raise InvalidValue("the key or token has spaces, or characters that are not ASCII")
+    return f"Bearer {credential}"
 
 
 def decode_json(decoder: msgspec.json.Decoder[T], raw: bytes) -> T:

@@ -1,7 +1,7 @@
 """Settings, each read from the environment variable `FEEDLOOM_<NAME>`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Self
 
 import msgspec
@@ -18,7 +18,7 @@ DEFAULT_TIMELINE_CACHE_SIZE = 1_000
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _NAMESPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _KEYSPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")  # Cassandra allows 48, and `_derived` takes 8
-
+_SECRETS = ("api_keys", "monitoring_keys", "jwt_secret", "redis")
 
 _Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
@@ -37,6 +37,20 @@ class Settings(Struct, frozen=True, kw_only=True):
     partitions: Annotated[int, Meta(ge=1, le=1_000)] = 8
     replication: Annotated[int, Meta(ge=1)] | None = None
     cassandra_keys_per_statement: Annotated[int, Meta(ge=1, le=1_000)] = 100
+
+    api_keys: str = ""
+    monitoring_keys: str = ""
+    jwt_secret: str = ""
+    jwt_public_key: str = ""
+    jwt_audience: str = ""
+    cors_origins: str = ""
+    allowed_hosts: str = ""
+    user_follows: Annotated[int, Meta(ge=0)] = 20_000
+    user_streams: Annotated[int, Meta(ge=0)] = 10
+    user_requests_per_minute: Annotated[int, Meta(ge=1)] = 1_200
+    process_streams: Annotated[int, Meta(ge=0)] = 5_000
+    news_size: Annotated[int, Meta(ge=1, le=1_000_000)] = 50_000
+    heartbeat_seconds: Annotated[float, Meta(ge=0.1, le=30)] = 15
 
     ranker: str = ""
     ranker_seconds: Annotated[float, Meta(gt=0, le=60)] = 1.0
@@ -73,6 +87,13 @@ class Settings(Struct, frozen=True, kw_only=True):
         if self.retention_days == 0:
             raise SetupError("FEEDLOOM_RETENTION_DAYS: 0 would drop events unread; -1 keeps them for ever")
 
+    def __rich_repr__(self) -> Iterator[tuple[str, object]]:  # type: ignore[override]
+        for field, value in msgspec.structs.asdict(self).items():
+            yield field, "***" if value and field in _SECRETS else value
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(f'{field}={value!r}' for field, value in self.__rich_repr__())})"
+
     @classmethod
     def from_env(cls, environment: Mapping[str, str]) -> Self:
         given = {
@@ -95,6 +116,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         return bool(self.kafka)
 
     @property
+    def has_credentials(self) -> bool:
+        return bool(self.api_keys or self.monitoring_keys or self.jwt_secret or self.jwt_public_key)
+
+    @property
     def lease_seconds(self) -> int:
         return 2 * self.active_seconds
 
@@ -104,6 +129,10 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def topic_name(self, topic: Topic) -> str:
         return f"{self.keyspace_name if topic is Topic.WORK else self.namespace}.{topic}"
+
+
+def split_list(text: str) -> list[str]:
+    return [item for each in text.split(",") if (item := each.strip())]
 
 
 def parse_addresses(text: str, variable: str) -> list[tuple[str, int]]:

@@ -80,6 +80,27 @@ class Page(Struct, Generic[T]):
     next_cursor: str | None
 
 
+class HomePage(Page[Post], omit_defaults=True):
+    poll: str | None = None
+    """On a first page, the token for `home/new` and `home/stream`."""
+
+
+class NewPosts(Struct):
+    items: list[Post]
+    poll: str
+    more: bool
+
+
+class StreamEvent(Struct):
+    kind: Literal["post", "edit", "delete"]
+    id: str
+    """The post's."""
+    poll: str
+    """The token that resumes after this event."""
+    post: Post | None = None
+    """None for a `delete`."""
+
+
 class ListedUser(Struct):
     id: str
 
@@ -103,10 +124,12 @@ class Profile(Struct, kw_only=True):
     counts: ProfileCounts
 
 
-class Explanation(Struct):
+class Explanation(Struct, omit_defaults=True):
     shown: bool
     reason: Reason
     via: Literal["inbox", "outbox"]
+    rank: Rank | None = None
+    """Only on request, and for a post that is shown."""
 
 
 class Accepted(Struct):
@@ -131,6 +154,8 @@ class Status(Struct):
     cache: Literal["none", "up", "down"]
     ranker_failures: int
     version: str
+    deliveries: int = 0
+    streams: int = 0
 
 
 class Health(Struct):

@@ -41,7 +41,8 @@ class Generations:
         stored, incarnation = await self._stored(), await self._store.incarnation()
         random_part, _, lease_seconds = stored.get("era", "/0").partition("/")
         era = None if incarnation is None or not random_part else f"{random_part}.{incarnation}"
-        self._reading = Reading(asked, era, stored.get("epoch", ""), int(lease_seconds))
+        if not (self.fresh and self._reading.asked_micros > asked):  # a later reading may have overtaken this one
+            self._reading = Reading(asked, era, stored.get("epoch", ""), int(lease_seconds))
         return self._reading
 
     async def keep_fresh(self) -> None:

@@ -28,10 +28,13 @@ class Inboxes:
     def __init__(self, store: Store, cache: Cache, coverage: Coverage, generations: Generations, clock: Clock) -> None:
         self._store, self._clock, self._coverage, self._generations = store, clock, coverage, generations
         self.cache = cache
+        self.delivered = 0
+        """Rows that this process has pushed."""
 
     async def deliver(self, deliveries: Deliveries, ttl_seconds: int) -> None:
         await self._write(deliveries, ttl_seconds)
         await self.cache.add_to_heads(deliveries)
+        self.delivered += sum(len(readers) for _, readers in deliveries)
 
     async def copy(self, reader: str, entries: Iterable[Entry], ttl_seconds: int) -> None:
         await self._write([(entry, [reader]) for entry in entries], ttl_seconds)

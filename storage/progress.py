@@ -10,6 +10,7 @@ Losses = Mapping[str, int]
 """For each stretch of the log that expired unread, its length in offsets."""
 
 _MADE_GOOD = b"cleared"
+_DELIVERIES_SECONDS = 86_400
 
 
 def stretch_name(partition: Partition, first_offset: int) -> str:
@@ -34,6 +35,15 @@ class Progress:
             for (topic, number), offset in offsets.items()
         ]
         await self._store.write(PROGRESS, writes)
+
+    async def note_deliveries(self, worker: str, total: int) -> None:
+        write = Write([f"{self._namespace}/delivered"], worker, b"", total)
+        await self._store.write(PROGRESS, [write], _DELIVERIES_SECONDS)
+
+    async def deliveries(self) -> int:
+        """The sum over the workers that have delivered in the last day."""
+        found = await self._store.get(PROGRESS, [f"{self._namespace}/delivered"])
+        return sum(cell.stamp for cells in found.values() for cell in cells)
 
     async def losses(self) -> Losses:
         cells = (await self._store.get(PROGRESS, [self._losses_key])).get(self._losses_key, [])

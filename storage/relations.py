@@ -96,6 +96,10 @@ class Ties(Struct, omit_defaults=True):
             else:
                 (self.muted if prefix == Kind.MUTE else self.blocked).add(other)
 
+    @property
+    def heard(self) -> set[str]:
+        return self.follows - self.muted - self.blocked if self.muted or self.blocked else self.follows
+
     def hears(self, other: str) -> bool:
         return other in self.follows and other not in self.muted and other not in self.blocked
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from feedloom.schemas import events
+from feedloom.schemas.errors import Forbidden, InvalidValue
 from feedloom.schemas.events import RelationEvent
 from feedloom.storage.relations import Kind
 from feedloom.storage.repositories import Repositories
@@ -24,6 +25,15 @@ class UserWriter:
     async def add_relation(self, kind: Kind, user: str, target: str, **options: bool) -> None:
         await self._committer.refuse_deleted(user=user, target=target)
         await self._commit_relation(ADDED_AND_REMOVED[kind][0], kind, user, target, options)
+
+    async def check_own_follow(self, user: str, target: str, most_follows: int) -> None:
+        """What holds for users who act by themselves, and not for the application."""
+        follows = (await self._data.relations.records.load([user]))[user].follows
+        if target not in follows:
+            if (await self._data.users.get(target)).locked:
+                raise Forbidden("target: this user is locked, so only the application can add followers")
+            if len(follows) >= most_follows:
+                raise InvalidValue(f"target: a user may follow at most {most_follows} others")
 
     async def remove_relation(self, kind: Kind, user: str, target: str) -> None:
         await self._committer.refuse_deleted(user=user)

@@ -42,6 +42,13 @@ class FollowerCursor(Cursor, tag="r"):
     after: _UserId
 
 
+class PollToken(Cursor, tag="n"):
+    position: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=10_000)]
+    """In each partition of the posts, where the news begins."""
+    shown: _PostIds = ()
+    """Posts that the first page had although they lie after that, so that they do not come twice."""
+
+
 C = TypeVar("C", bound=Cursor)
 
 
@@ -49,10 +56,10 @@ def encode_cursor(cursor: Cursor) -> str:
     return base64.urlsafe_b64encode(msgspec.msgpack.encode(cursor)).decode().rstrip("=")
 
 
-def decode_cursor(text: str | None, kind: type[C]) -> C | None:
+def decode_cursor(text: str | None, kind: type[C], field: str = "cursor") -> C | None:
     if not text:
         return None
     try:
         return msgspec.msgpack.decode(base64.urlsafe_b64decode(text + "=="), type=kind)
     except (ValueError, RecursionError, msgspec.DecodeError):
-        raise Malformed("cursor: not one that this route returned") from None
+        raise Malformed(f"{field}: not one that Feedloom gave for this route") from None

@@ -45,7 +45,7 @@ class Home:
         claims, reading = await inbox.claims(), data.generations.fresh
         if reading and reading.era and claims.needed(ties.follows, reading.era, reading.lease_seconds, data.clock()):
             request_activation(reader)
-        followees = ties.follows - ties.muted - ties.blocked if ties.muted or ties.blocked else ties.follows
+        followees = ties.heard
         trusted, marked = (claims, followees & marks[ALL_MARKS]) if marks else (Claims([]), set())
         return cls(data, viewer, HomeEntries(data, followees | {reader}, inbox, trusted, marked, heads))
 

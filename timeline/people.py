@@ -66,6 +66,10 @@ class People:
         )
         return await self._page(user, candidates, limit)
 
+    async def living(self, users: list[str]) -> Page[ListedUser]:
+        stored = await self._data.users.load(users)
+        return Page([ListedUser(user) for user in users if not stored[user].deleted], None)
+
     def _relations(self, kind: Kind, user: str, limit: int, cursor: str | None) -> AsyncGenerator[Relation, None]:
         start = decode_cursor(cursor, TargetCursor) or TargetCursor("")
         return self._data.relations.walk(kind, user, limit + _SPARE_ROWS, start.after)

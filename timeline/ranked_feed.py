@@ -4,13 +4,14 @@ The cursor carries the batch's unserved ids in order, so new likes cannot make a
 """
 
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.views import Page, Post, RankedPost
+from feedloom.schemas.views import Page, Post, Rank, RankedPost
 from feedloom.storage.reactions import Recent
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor, RankedCursor, decode_cursor, encode_cursor
 from feedloom.timeline.custom_ranker import CustomRanker, import_scorer
 from feedloom.timeline.ranking import Taste, load_taste, rank
 from feedloom.timeline.reader import Reader
+from feedloom.timeline.scene import Viewer
 
 
 class RankedFeed:
@@ -46,6 +47,12 @@ class RankedFeed:
                 break  # the end, or as many hidden entries as one request may step over
         unserved = tuple(int(post.id) for post in waiting[limit:])
         return Page(waiting[:limit], encode_cursor(RankedCursor(unserved, rest)) if unserved or more else None)
+
+    async def rank_of(self, reader: str, post_id: int) -> Rank | None:
+        viewer = await Viewer.load(self._data, reader, with_ties=True)
+        taste = await load_taste(self._data, self._settings, reader, viewer, None)
+        scored = await self._scored(taste, await self._reader.posts([post_id], reader))
+        return scored[0].rank if scored else None
 
     async def _scored(self, taste: Taste, posts: list[Post]) -> list[RankedPost]:
         now = self._data.clock()

@@ -1,6 +1,7 @@
 """Puts one site together from its settings: embedded or cluster, the same parts above three interfaces."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings, parse_ad
 from feedloom.schemas.times import Clock, system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.storage.cache import Cache, NoCache
-from feedloom.storage.concurrency import background
+from feedloom.storage.concurrency import background, together
 from feedloom.storage.generations import Generations
 from feedloom.storage.landmarks import Landmarks
 from feedloom.storage.migrator import check_format, migrate_store, stored_version
@@ -53,7 +54,7 @@ class Site:
         from feedloom.consumers.faust_worker import FaustWorker
 
         await self._prepare_to_consume()
-        async with background(self._keep_closing_gaps()), background(self._keep_noting_landmarks()):
+        async with background(self._keep_closing_gaps()), background(self._keep_notes()):
             await FaustWorker(self.settings, self._new_pipeline).run(stop)
 
     async def _consume_embedded(self, log: EmbeddedLog) -> None:
@@ -63,7 +64,7 @@ class Site:
             try:
                 with lock:
                     await self._prepare_to_consume()
-                    async with background(self._keep_noting_landmarks()):
+                    async with background(self._keep_notes()):
                         await consume_embedded(self._new_pipeline(), log, self.data.progress)
             except Timeout:
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
@@ -72,6 +73,17 @@ class Site:
         await until_available(lambda: self.data.generations.adopt_lease(self.settings.lease_seconds))
         await until_available(lambda: refuse_restored_store(self.data.progress, self.log))
         await until_available(lambda: close_gaps(self.data.progress, self.log))
+
+    async def _keep_notes(self) -> None:
+        await together(self._keep_noting_landmarks(), self._keep_noting_deliveries())
+
+    async def _keep_noting_deliveries(self) -> None:
+        worker, noted = secrets.token_hex(8), 0
+        while True:
+            await asyncio.sleep(1)
+            if self.data.inboxes.delivered > noted:
+                noted = self.data.inboxes.delivered
+                await until_available(partial(self.data.progress.note_deliveries, worker, noted))
 
     async def _keep_noting_landmarks(self) -> None:
         while True:

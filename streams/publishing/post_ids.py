@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from feedloom.schemas.errors import SetupError, Unavailable
+from feedloom.schemas.fields import bearer
 from feedloom.schemas.ids import LEASED_NODES, NODE_BITS, SEQUENCE_BITS, snowflake
 from feedloom.schemas.views import NodeLease
 
@@ -60,10 +61,12 @@ class SharedNode:
 
 
 class LeasedNodes:
-    def __init__(self, api: str) -> None:
+    def __init__(self, api: str, key: str | None = None) -> None:
         if not api.startswith(("http://", "https://")):
             raise SetupError(f"api: expected an http:// or https:// URL, not {api!r}")
         self._request = urllib.request.Request(f"{api.rstrip('/')}/v1/nodes", method="POST")
+        if key:
+            self._request.add_unredirected_header("Authorization", bearer(key))
 
     def take(self) -> Block:
         try:

@@ -81,8 +81,9 @@ class Publisher:
     """Each method checks its event, queues it and returns its `Delivery`. Safe across threads and forks.
 
     `kafka` and `namespace` default to `FEEDLOOM_KAFKA` and `FEEDLOOM_NAMESPACE`. To mint post ids it needs `api`, the
-    URL of a Feedloom server, or `node`, a number from 512 to 1023 that no other machine or container has.
-    `on_delivery` hears of each event, on another thread. `config` adds to confluent-kafka's settings.
+    URL of a Feedloom server (with `api_key`, if that has keys), or `node`, a number from 512 to 1023 that no other
+    machine or container has. `on_delivery` hears of each event, on another thread. `config` adds to confluent-kafka's
+    settings.
     """
 
     def __init__(
@@ -95,6 +96,7 @@ class Publisher:
         on_delivery: Listener | None = None,
         timeout_seconds: float = 30,
         config: Mapping[str, Any] | None = None,
+        api_key: str | None = None,
     ) -> None:
         servers = kafka or os.environ.get("FEEDLOOM_KAFKA", "")
         parse_addresses(servers, "kafka (or FEEDLOOM_KAFKA)")
@@ -104,7 +106,7 @@ class Publisher:
             raise SetupError("timeout_seconds: expected 0.01 or more")
         namespace = namespace or os.environ.get("FEEDLOOM_NAMESPACE") or "feedloom"
         self._topics = {topic: f"{namespace}.{topic}" for topic in Topic}
-        self._blocks = LeasedNodes(api) if api else None if node is None else SharedNode(node)
+        self._blocks = LeasedNodes(api, api_key) if api else None if node is None else SharedNode(node)
         self._new_sender = partial(Sender, servers, timeout_seconds, config or {})
         self._on_delivery = on_delivery
         self._processes: dict[int, _Process] = {}

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import asynccontextmanager, nullcontext
 from urllib.parse import quote
 
@@ -5,6 +6,7 @@ import httpx
 import msgspec
 
 from feedloom.api.app import build_app
+from feedloom.api.server import listen, serve_until, url_of
 from feedloom.api.services import Services
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Topic
@@ -90,8 +92,8 @@ class SiteApi(Api):
     """The real application, called without a socket, with the site at hand."""
 
     def __init__(self, site):
-        app = build_app(Services(site.settings, site.log, site.data))
-        super().__init__(transport=httpx.ASGITransport(app), base_url="http://localhost")
+        self.services = Services(site.settings, site.log, site.data)
+        super().__init__(transport=httpx.ASGITransport(build_app(self.services)), base_url="http://localhost")
         self.site = site
 
     async def settle(self):
@@ -114,6 +116,21 @@ class SiteApi(Api):
     async def dead_letters(self):
         partition = (Topic.DEAD_LETTERS, 0)
         return (await self.site.log.read({partition: 0}, 1_000))[partition].records
+
+
+@asynccontextmanager
+async def served(site, port=0, **changes):
+    """An API process of the site, but in this one: on a socket, with its streams. `stop` ends it."""
+    services, stop = Services(msgspec.structs.replace(site.settings, **changes), site.log, site.data), asyncio.Event()
+    with listen("127.0.0.1", port) as listener:
+        async with Api(base_url=url_of(listener), timeout=30) as api:
+            api.url, api.services, api.stop = url_of(listener), services, stop.set
+            serving = asyncio.create_task(serve_until(stop, services, listener))
+            try:
+                yield api
+            finally:
+                stop.set()
+                await serving
 
 
 @asynccontextmanager

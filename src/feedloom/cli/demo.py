@@ -4,6 +4,7 @@ import asyncio
 import random
 import socket
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -14,7 +15,7 @@ from rich.text import Text
 
 from feedloom.api.server import listen, serve_until, url_of
 from feedloom.api.services import Services
-from feedloom.cli.demo_data import COMMUNITY_THRESHOLD, GraphSample, community, fresh_activity, past_activity
+from feedloom.cli.demo_data import COMMUNITY_THRESHOLD, GraphSample, community, fresh_activity, past_activity, trickle
 from feedloom.cli.demo_site import throwaway_settings, throwaway_site
 from feedloom.cli.importing import import_file
 from feedloom.cli.loading import load_messages, progress_bars
@@ -26,13 +27,16 @@ from feedloom.schemas.events import Event
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import Post
 from feedloom.site import Site
+from feedloom.storage.concurrency import background
 from feedloom.streams.imports.kinds import Kind
 from feedloom.streams.imports.options import FileOptions
 from feedloom.streams.log import message_for
+from feedloom.streams.retrying import until_available
 
 _SHOWN_POSTS = 10
 _FRESH_POSTS = 6
 _POLL_SECONDS = 0.05
+_TRICKLE_SECONDS = (1.5, 4.5)
 
 
 def demo(
@@ -56,20 +60,28 @@ def demo(
 
 
 async def _demo(settings: Settings, follows: Path | None, listener: socket.socket) -> None:
-    rng = random.Random(1)
+    sample = GraphSample(rng := random.Random(1))
     async with throwaway_site(settings) as site:
         services = Services(settings, site.log, site.data)
-        reader = await _populate(site, follows, rng)
+        await _populate(site, follows, sample, rng)
+        reader = sample.busiest_reader
         await _post_to_active_reader(site, services, reader, rng)
         await _show_home(site, services, reader)
-        home = f"{url_of(listener)}/v1/users/{quote(reader, safe='')}/home"
-        out.print(f"\nServing until Ctrl-C. Try:\n  curl '{home}?limit=3'\n  curl '{home}/ranked?limit=3'")
-        await serve_until(asyncio.Event(), services, listener)
+        url, user = url_of(listener), quote(reader, safe="")
+        home = f"{url}/v1/users/{user}/home"
+        out.print(f"\nServing until Ctrl-C, with a new post every few seconds. Try:\n  curl '{home}?limit=3'")
+        out.print(f"  curl '{home}/ranked?limit=3'\n\nConsole:        {url}/#user={user}\nAPI reference:  {url}/docs")
+        async with background(_keep_posting(site, reader, sample, rng)):
+            await serve_until(asyncio.Event(), services, listener)
 
 
-async def _populate(site: Site, follows: Path | None, rng: random.Random) -> str:
-    """Returns a reader worth showing."""
-    sample = GraphSample(rng)
+async def _keep_posting(site: Site, reader: str, sample: GraphSample, rng: random.Random) -> None:
+    for moment in trickle(sorted(await site.data.relations.followees(reader)), sample.authors, site.data.clock, rng):
+        await asyncio.sleep(rng.uniform(*_TRICKLE_SECONDS))
+        await until_available(partial(site.log.publish, list(map(message_for, moment))))
+
+
+async def _populate(site: Site, follows: Path | None, sample: GraphSample, rng: random.Random) -> None:
     if follows:
         await import_file(site, Kind.FOLLOWS, follows, FileOptions(), observe=sample.add)
         if not sample.authors:
@@ -81,7 +93,6 @@ async def _populate(site: Site, follows: Path | None, rng: random.Random) -> str
         out.print(f"Loaded a made-up community with {await _load(site, made_up, 'follows'):,} follows")
     count = await _load(site, past_activity(sample, site.data.clock(), rng), "posts")
     out.print(f"Published {count:,} made-up posts, replies, reposts and likes")
-    return sample.busiest_reader
 
 
 async def _post_to_active_reader(site: Site, services: Services, reader: str, rng: random.Random) -> None:

@@ -9,7 +9,7 @@ import msgspec
 
 from feedloom.schemas.events import Event, FollowAdded, LikeAdded, PostCreated
 from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
-from feedloom.schemas.times import NO_TIME, SECOND, from_micros
+from feedloom.schemas.times import NO_TIME, SECOND, Clock, from_micros
 
 COMMUNITY_THRESHOLD = 100
 CELEBRITY = "observatory"
@@ -90,6 +90,18 @@ def fresh_activity(authors: Sequence[str], now_micros: int, rng: random.Random) 
         yield from likes(post, authors, rng)
     for respond, response, original in zip((reply, repost), responses, reversed(originals), strict=False):
         yield respond(response, original)
+
+
+def trickle(followees: Sequence[str], others: Sequence[str], clock: Clock, rng: random.Random) -> Iterator[list[Event]]:
+    """For ever: a post by one of the followees, now and then a reply or a repost, and a few posts by others."""
+    last = None
+    while True:
+        authors = [rng.choice(followees), *rng.choices(others, k=rng.randrange(4))]
+        post, *rest = (made_up_post(author, clock(), number, rng) for number, author in enumerate(authors))
+        if last and rng.random() < 0.25:
+            yield [rng.choice([reply, repost])(post, last), *rest]
+        else:
+            yield [last := post, *likes(post, followees, rng), *rest]
 
 
 def likes(post: PostCreated, fans: Sequence[str], rng: random.Random) -> Iterator[LikeAdded]:

@@ -5,7 +5,18 @@ from typing import Annotated
 import typer
 
 from feedloom import __version__
-from feedloom.cli import dead_letters, demo, exporting, importing, processes, replaying, stack, verifying, warming
+from feedloom.cli import (
+    dead_letters,
+    demo,
+    exporting,
+    importing,
+    processes,
+    replaying,
+    stack,
+    tokens,
+    verifying,
+    warming,
+)
 from feedloom.cli.running import out, reporting_errors, start_logging, stop_cleanly_on_signals
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -13,6 +24,7 @@ app.command()(demo.demo)
 app.command()(processes.serve)
 app.command()(processes.worker)
 app.command()(processes.migrate)
+app.command()(tokens.token)
 app.add_typer(stack.app, name="stack")
 app.command("import")(importing.import_)
 app.command()(exporting.export)

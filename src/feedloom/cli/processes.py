@@ -23,13 +23,13 @@ Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free por
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="A loopback address, unless a key or a secret is set.")] = "127.0.0.1",
     port: Port = 8000,
     workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that share the port. One uses one core.")] = 1,
 ) -> None:
     """Serve the HTTP API. In the embedded mode it also applies the events."""
     settings = settings_from_env()
-    with listen(host, port) as listener:
+    with listen(host, port, has_credentials=settings.has_credentials) as listener:
         where = "on the cluster" if settings.clustered else f"embedded in {settings.data_dir}"
         announce = partial(out.print, f"Serving {url_of(listener)}, {where}")
         if workers == 1:

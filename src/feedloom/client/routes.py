@@ -1,0 +1,240 @@
+"""Every route, once. A post is named by its id, or by `key:` and its key."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from types import NoneType
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+from feedloom.client.binding import AllPages, Route
+from feedloom.client.calls import Call, Id, json_of, post_name, post_segment, segment, user_path, viewer_query
+from feedloom.schemas import views
+from feedloom.schemas.errors import InvalidValue
+from feedloom.schemas.fields import Extra, Visibility
+from feedloom.schemas.views import Followee, ListedUser, Page, Post, Profile
+
+_JSON = {"Content-Type": b"application/json"}
+
+
+class Explanation(Struct):
+    """A later server may give a `reason` that this client has not heard of."""
+
+    shown: bool
+    reason: str
+    via: str
+    rank: views.Rank | None = None
+
+
+def _change(method: str, path: str) -> Call[None]:
+    return Call(method, path, NoneType)
+
+
+class Routes:
+    @Route
+    def create_post(
+        self,
+        user: Id,
+        text: str = "",
+        *,
+        visibility: Visibility = "public",
+        tags: Sequence[str] = (),
+        extra: Extra | UnsetType = UNSET,
+        reply_to: Id | None = None,
+        quote_of: Id | None = None,
+        repost_of: Id | None = None,
+        key: Id | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Post]:
+        """Its own retries cannot post twice. For retries of yours, pass the same `key` or `idempotency_key`."""
+        if idempotency_key and not (idempotency_key.isprintable() and idempotency_key == idempotency_key.strip()):
+            raise InvalidValue("idempotency_key: it cannot have control characters, or outer white space")
+        once = idempotency_key or (secrets.token_hex(16) if key is None else None)
+        content = {"text": text, "visibility": visibility, "tags": tags, "extra": extra, "key": key}
+        body = json_of(content | {"reply_to": reply_to, "quote_of": quote_of, "repost_of": repost_of})
+        headers = _JSON | ({"Idempotency-Key": once.encode()} if once else {})
+        return Call("POST", user_path(user, "posts"), Post, body=body, headers=headers)
+
+    @Route
+    def edit_post(
+        self,
+        user: Id,
+        post: Id,
+        *,
+        text: str | UnsetType = UNSET,
+        visibility: Visibility | UnsetType = UNSET,
+        tags: Sequence[str] | UnsetType = UNSET,
+        extra: Extra | UnsetType = UNSET,
+    ) -> Call[Post]:
+        body = json_of({"text": text, "visibility": visibility, "tags": tags, "extra": extra})
+        return Call("PATCH", user_path(user, "posts", post_segment(post)), Post, body=body, headers=_JSON)
+
+    @Route
+    def delete_post(self, user: Id, post: Id) -> Call[None]:
+        return _change("DELETE", user_path(user, "posts", post_segment(post)))
+
+    @Route
+    def get_post(self, post: Id, *, viewer: Id | None = None) -> Call[Post]:
+        return Call("GET", f"/v1/posts/{post_segment(post)}", Post, viewer_query(viewer))
+
+    @Route
+    def get_posts(self, posts: Iterable[Id], *, viewer: Id | None = None) -> Call[views.Posts]:
+        """Those that are served to the viewer, in the order asked."""
+        if isinstance(posts, str):
+            raise InvalidValue("posts: expected a list of ids, not one string")
+        names = list(map(post_name, posts))
+        if any("," in name for name in names):
+            raise InvalidValue("posts: a key with a comma cannot be listed. Use `get_post`")
+        return Call("GET", "/v1/posts", views.Posts, viewer_query(viewer, ids=",".join(names)))
+
+    @Route
+    def list_posts(
+        self, user: Id, *, viewer: Id | None = None, limit: int = 20, cursor: str | None = None
+    ) -> Call[Page[Post]]:
+        return Call("GET", user_path(user, "posts"), Page[Post], viewer_query(viewer, limit=limit, cursor=cursor))
+
+    @Route
+    def list_replies(
+        self, post: Id, *, viewer: Id | None = None, limit: int = 20, cursor: str | None = None
+    ) -> Call[Page[Post]]:
+        query = viewer_query(viewer, limit=limit, cursor=cursor)
+        return Call("GET", f"/v1/posts/{post_segment(post)}/replies", Page[Post], query)
+
+    @Route
+    def home(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[views.HomePage]:
+        """A first page has the `poll` token for `new_posts` and `stream`."""
+        return Call("GET", user_path(user, "home"), views.HomePage, {"limit": limit, "cursor": cursor})
+
+    @Route
+    def ranked_home(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[views.RankedPost]]:
+        return Call("GET", user_path(user, "home/ranked"), Page[views.RankedPost], {"limit": limit, "cursor": cursor})
+
+    @Route
+    def new_posts(self, user: Id, poll: str, *, limit: int = 20) -> Call[views.NewPosts]:
+        """Call again with the answer's `poll`: at once if it has `more`."""
+        return Call("GET", user_path(user, "home/new"), views.NewPosts, {"poll": poll, "limit": limit})
+
+    @Route
+    def explain(self, user: Id, post: Id, *, rank: bool = False) -> Call[Explanation]:
+        return Call("GET", user_path(user, "home/explain", post_segment(post)), Explanation, {"rank": rank})
+
+    @Route
+    def follow(self, user: Id, target: Id, *, close_friend: bool = False, reposts: bool = True) -> Call[None]:
+        body = json_of({"close_friend": close_friend, "reposts": reposts})
+        return Call("PUT", user_path(user, "following", segment(target, "target")), NoneType, body=body, headers=_JSON)
+
+    @Route
+    def unfollow(self, user: Id, target: Id) -> Call[None]:
+        return _change("DELETE", user_path(user, "following", segment(target, "target")))
+
+    @Route
+    def block(self, user: Id, target: Id) -> Call[None]:
+        return _change("PUT", user_path(user, "blocks", segment(target, "target")))
+
+    @Route
+    def unblock(self, user: Id, target: Id) -> Call[None]:
+        return _change("DELETE", user_path(user, "blocks", segment(target, "target")))
+
+    @Route
+    def mute(self, user: Id, target: Id) -> Call[None]:
+        return _change("PUT", user_path(user, "mutes", segment(target, "target")))
+
+    @Route
+    def unmute(self, user: Id, target: Id) -> Call[None]:
+        return _change("DELETE", user_path(user, "mutes", segment(target, "target")))
+
+    @Route
+    def like(self, user: Id, post: Id) -> Call[None]:
+        return _change("PUT", user_path(user, "likes", post_segment(post)))
+
+    @Route
+    def unlike(self, user: Id, post: Id) -> Call[None]:
+        return _change("DELETE", user_path(user, "likes", post_segment(post)))
+
+    @Route
+    def list_following(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[Followee]]:
+        return Call("GET", user_path(user, "following"), Page[Followee], {"limit": limit, "cursor": cursor})
+
+    @Route
+    def list_followers(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[ListedUser]]:
+        return Call("GET", user_path(user, "followers"), Page[ListedUser], {"limit": limit, "cursor": cursor})
+
+    @Route
+    def list_blocks(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[ListedUser]]:
+        return Call("GET", user_path(user, "blocks"), Page[ListedUser], {"limit": limit, "cursor": cursor})
+
+    @Route
+    def list_mutes(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[ListedUser]]:
+        return Call("GET", user_path(user, "mutes"), Page[ListedUser], {"limit": limit, "cursor": cursor})
+
+    @Route
+    def get_profile(self, user: Id) -> Call[Profile]:
+        return Call("GET", user_path(user), Profile)
+
+    @Route
+    def update_profile(
+        self,
+        user: Id,
+        *,
+        name: str | UnsetType | None = UNSET,
+        avatar_url: str | UnsetType | None = UNSET,
+        interests: Sequence[str] | UnsetType = UNSET,
+        locked: bool | UnsetType = UNSET,
+    ) -> Call[Profile]:
+        body = json_of({"name": name, "avatar_url": avatar_url, "interests": interests, "locked": locked})
+        return Call("PATCH", user_path(user), Profile, body=body, headers=_JSON)
+
+    @Route
+    def delete_user(self, user: Id) -> Call[None]:
+        """Erases the user for good."""
+        return _change("DELETE", user_path(user))
+
+    @Route
+    def hide(self, post: Id) -> Call[None]:
+        return _change("PUT", f"/v1/posts/{post_segment(post)}/hidden")
+
+    @Route
+    def unhide(self, post: Id) -> Call[None]:
+        return _change("DELETE", f"/v1/posts/{post_segment(post)}/hidden")
+
+    @Route
+    def suspend(self, user: Id) -> Call[None]:
+        return _change("PUT", user_path(user, "suspended"))
+
+    @Route
+    def unsuspend(self, user: Id) -> Call[None]:
+        return _change("DELETE", user_path(user, "suspended"))
+
+    @Route
+    def publish_events(self, events: Iterable[Mapping[str, Any]]) -> Call[views.Accepted]:
+        body = b"\n".join(json_of(dict(event)) for event in events)
+        return Call("POST", "/v1/events", views.Accepted, body=body, headers={"Content-Type": b"application/x-ndjson"})
+
+    @Route
+    def lease_node(self) -> Call[views.NodeLease]:
+        return Call("POST", "/v1/nodes", views.NodeLease)
+
+    @Route
+    def recent_authors(self, *, limit: int = 20) -> Call[Page[ListedUser]]:
+        return Call("GET", "/v1/recent-authors", Page[ListedUser], {"limit": limit})
+
+    @Route
+    def status(self) -> Call[views.Status]:
+        return Call("GET", "/v1/status", views.Status)
+
+    @Route
+    def healthz(self) -> Call[views.Health]:
+        return Call("GET", "/healthz", views.Health)
+
+    @Route
+    def readyz(self) -> Call[views.Health]:
+        return Call("GET", "/readyz", views.Health)
+
+    iter_home = AllPages(home.describe)
+    iter_ranked_home = AllPages(ranked_home.describe)
+    iter_posts = AllPages(list_posts.describe)
+    iter_replies = AllPages(list_replies.describe)
+    iter_following = AllPages(list_following.describe)
+    iter_followers = AllPages(list_followers.describe)
+    iter_blocks = AllPages(list_blocks.describe)
+    iter_mutes = AllPages(list_mutes.describe)

@@ -1,0 +1,224 @@
+"""`Client` and `AsyncClient`, against a server on a socket."""
+
+import asyncio
+import inspect
+import re
+import subprocess
+import sys
+from contextlib import aclosing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from feedloom import (
+    AsyncClient,
+    Client,
+    Conflict,
+    FeedloomError,
+    Forbidden,
+    InvalidInput,
+    NotFound,
+    PollExpired,
+    Post,
+    PostReference,
+    RateLimited,
+    Unauthorized,
+    Unavailable,
+)
+from feedloom.timeline.cursors import PollToken, encode_cursor
+from tests.support.credentials import KEY, LOCKED, token
+from tests.support.events import created, unique
+from tests.support.sites import served
+
+
+class Threaded:
+    """A `Client` with the face of an `AsyncClient`, so that each test is written once."""
+
+    def __init__(self, *arguments, **options):
+        self._client = Client(*arguments, **options)
+
+    def __getattr__(self, name):
+        method = getattr(self._client, "close" if name == "aclose" else name)
+
+        async def items(*arguments, **options):
+            made = method(*arguments, **options)
+            while (item := await asyncio.to_thread(next, made, None)) is not None:
+                yield item
+
+        return items if name.startswith(("iter_", "stream")) else lambda *a, **k: asyncio.to_thread(method, *a, **k)
+
+
+@pytest.fixture(scope="module")
+async def server(embedded_api):
+    async with served(embedded_api.site, **LOCKED, user_requests_per_minute=5) as api:
+        yield api
+
+
+@pytest.fixture(params=[Threaded, AsyncClient])
+async def connect(request, server):
+    opened = []
+
+    def new_client(key=KEY, url=server.url, **options):
+        opened.append(request.param(url, key, **options))
+        return opened[-1]
+
+    yield new_client
+    for client in opened:
+        await client.aclose()
+
+
+async def ids(items):
+    return [item.id async for item in items]
+
+
+async def test_every_route_with_ids_that_need_escaping(connect, server, embedded_api):
+    ann, bob, key = unique("a b"), unique("민준"), unique("50%?#")
+    called, client = set(), connect(auth=lambda request: note(request))
+
+    def note(request):
+        called.add((request.method, request.url.raw_path.decode().partition("?")[0]))
+        request.headers["Authorization"] = f"Bearer {KEY}"
+        return request
+
+    await client.follow(ann, bob, close_friend=True)
+    assert (await client.update_profile(bob, name="M", locked=True)).name == (await client.get_profile(bob)).name == "M"
+    poll = (await client.home(ann)).poll
+    post = await client.create_post(bob, "first", tags=["owls"], key=key)
+    reply = await client.create_post(ann, "second", reply_to=f"key:{key}", quote_of=post.id, idempotency_key="é 1")
+    repost = await client.create_post(bob, repost_of=int(reply.id))
+    assert (repost.repost_of.text, type(repost.repost_of), repost.repost_of.quote_of) == (
+        "second",
+        Post,
+        PostReference(post.id),
+    )
+    assert (await client.edit_post(bob, f"key:{key}", text="edited")).tags == ["owls"]
+    await client.like(ann, f"key:{key}")
+    await embedded_api.settle()
+    assert (await client.get_post(f"key:{key}", viewer=ann)).liked
+    await client.unlike(ann, post.id)
+    assert [each.liked for each in (await client.get_posts([f"key:{key}", 1], viewer=ann)).items] == [False]
+    assert await ids(client.iter_home(ann, limit=1)) == [repost.id, post.id]
+    assert sorted(await ids(client.iter_ranked_home(ann, limit=1))) == [post.id, repost.id]
+    assert await ids(client.iter_posts(bob, limit=1)) == [repost.id, post.id]
+    assert await ids(client.iter_replies(f"key:{key}")) == [reply.id]
+    assert (await ids(client.iter_following(ann)), await ids(client.iter_followers(bob))) == ([bob], [ann])
+    async with aclosing(client.stream(ann, poll)) as events:
+        assert (await anext(events)).post.text == "edited"
+    assert post.id in [each.id for each in (await client.new_posts(ann, poll)).items]
+    assert bob in [each.id for each in (await client.recent_authors()).items]
+
+    for do, undo, arguments, reason in (
+        (client.mute, client.unmute, (ann, bob), "muted"),
+        (client.block, client.unblock, (ann, bob), "blocked"),
+        (client.hide, client.unhide, (post.id,), "moderated"),
+        (client.suspend, client.unsuspend, (bob,), "moderated"),
+        (client.unfollow, client.follow, (ann, bob), "not_following"),
+    ):
+        await do(*arguments)
+        listed = await ids(client.iter_mutes(ann)), await ids(client.iter_blocks(ann))
+        assert listed == ([bob] * (reason == "muted"), [bob] * (reason == "blocked"))
+        assert (await client.explain(ann, f"key:{key}")).reason == reason
+        await undo(*arguments)
+    assert (await client.explain(ann, post.id, rank=True)).rank.relationship == 5
+    await client.delete_post(bob, post.id)
+    await client.delete_user(ann)
+    assert (
+        await client.publish_events([{"v": 1, "type": "user.active", "at": post.created_at, "user": bob}])
+    ).accepted == 1
+    assert (await client.lease_node()).node >= 64
+    assert ((await client.status()).mode, await client.healthz()) == ("embedded", await client.readyz())
+
+    for route, methods in (await server.json("/openapi.json"))["paths"].items():
+        for method, operation in methods.items():
+            assert inspect.isfunction(getattr(Client, operation["operationId"]))
+            assert any(m == method.upper() and re.fullmatch(re.sub(r"{\w+}", "[^/]+", route), p) for m, p in called), (
+                route
+            )
+
+
+async def test_errors_are_typed(connect, ann, bob):
+    client, as_ann = connect(), connect(lambda: token(ann))
+    await client.create_post(ann, key=ann)
+    for kind, status, call in (
+        (NotFound, 404, lambda: client.get_post(1)),
+        (Conflict, 409, lambda: client.create_post(bob, key=ann)),
+        (InvalidInput, 422, lambda: client.home(ann, limit=0)),
+        (InvalidInput, 413, lambda: client.create_post(ann, "x" * 2**20)),
+        (PollExpired, 410, lambda: client.new_posts(ann, encode_cursor(PollToken((10**9,))))),
+        (PollExpired, None, lambda: anext(client.stream(ann, encode_cursor(PollToken((10**9,)))))),
+        (Unauthorized, 401, lambda: connect(None).status()),
+        (Forbidden, 403, lambda: anext(as_ann.stream(bob))),
+        (RateLimited, 429, lambda: asyncio.gather(*(as_ann.home(ann) for _ in range(5)))),
+    ):
+        with pytest.raises(kind) as raised:
+            await call()
+        assert raised.value.status == status
+    assert raised.value.retry_seconds > 5
+
+
+@pytest.mark.parametrize("bad", ["..", ".", "", "a/b", " a", None])
+def test_a_bad_id_is_refused_before_sending(bad):
+    with Client(transport=httpx.MockTransport(pytest.fail)) as client:
+        for call in (client.home, client.delete_user, lambda each: client.follow("ann", each), client.get_post):
+            with pytest.raises(InvalidInput):
+                call(bad)
+
+
+async def test_a_post_whose_answers_are_lost_is_made_once(server, embedded_api, ann):
+    class Losing(httpx.HTTPTransport):
+        losses = 2
+
+        def handle_request(self, request):
+            (response := super().handle_request(request)).read()
+            self.losses -= 1
+            if self.losses >= 0:
+                raise httpx.ReadError("lost")
+            return response
+
+    with Client(server.url, KEY, transport=Losing()) as client:
+        assert [(await asyncio.to_thread(client.create_post, ann, "once")).id] == await embedded_api.home(ann)
+    with Client(server.url, KEY, transport=Losing(), retries=1) as client, pytest.raises(Unavailable, match="lost"):
+        await asyncio.to_thread(client.status)
+
+
+async def test_a_stream_resumes_across_a_restart(connect, embedded_api, ann):
+    async with served(embedded_api.site) as first:
+        client = connect(url=first.url, retries=0)
+        events = client.stream(ann, (await client.home(ann)).poll)
+        assert await first.create(ann) == (await anext(events)).id
+    await embedded_api.publish(missed := created(ann))
+    waiting = asyncio.ensure_future(anext(events))
+    await embedded_api.settle()
+    async with served(embedded_api.site, first.base_url.port):
+        assert (await waiting).id == missed.id
+        await events.aclose()
+
+
+def test_what_a_later_server_may_add_is_accepted():
+    frames = b'event: like\nid: a\ndata: {}\n\nevent: delete\nid: b\ndata: {"id": "1", "why": 2}\n\n'
+    answers = [
+        httpx.Response(200, json={"shown": False, "reason": "too_old", "via": "inbox", "more": 1}),
+        httpx.Response(200, content=frames, headers={"Content-Type": "text/event-stream"}),
+        httpx.Response(200, text="<html>"),
+    ]
+    with Client(transport=httpx.MockTransport(lambda _: answers.pop(0))) as client:
+        assert (client.explain("ann", 1).reason, next(client.stream("ann")).poll) == ("too_old", "b")
+        with pytest.raises(FeedloomError, match="URL"):
+            client.status()
+
+
+def test_a_type_checker_sees_each_client_as_it_is():
+    program = """
+from typing import assert_type
+from feedloom import AsyncClient, Client, Post, RankedPost
+async def use(client: Client, waiting: AsyncClient) -> None:
+    assert_type(client.create_post("ann", "hi"), Post)
+    assert_type(await waiting.get_post(1), Post)
+    assert_type(next(client.iter_home("ann")), Post)
+    assert_type(await anext(waiting.iter_ranked_home("ann")), RankedPost)
+    client.home("ann", limit="5")
+"""
+    command = [sys.executable, "-m", "mypy", "-c", program]
+    said = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
+    assert re.findall(r":(\d+): error", said) == ["9"], said
