@@ -28,9 +28,11 @@ def problem_response(request: AnyRequest, error: Exception) -> Response[bytes]:
 
 
 def _describe(request: AnyRequest, error: Exception) -> tuple[int, str]:
-    for status, kind in [*ERRORS_BY_STATUS.items(), (503, SetupError)]:
+    for status, kind in ERRORS_BY_STATUS.items():
         if isinstance(error, kind):
             return status, str(error)
+    if isinstance(error, SetupError):
+        return 503, str(error)
     if isinstance(error, ValidationException):
         causes = [f"{cause['key']}: {cause['message']}" for cause in error.extra or () if isinstance(cause, dict)]
         return 422, "; ".join(causes) or error.detail

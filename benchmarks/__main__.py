@@ -13,10 +13,15 @@ import uvloop
 from benchmarks.charts import draw
 from benchmarks.harness import throwaway_site
 from benchmarks.report import Report
-from benchmarks.scenarios import audiences, graph_reads, graph_writes, uniform
+from benchmarks.scenarios import audiences, graph_reads, graph_writes, live, uniform
 from benchmarks.scenarios.graph_site import GraphSite
 
-ON_OWN_SITES = {"uniform": uniform.measure, "large": audiences.measure_large, "huge": audiences.measure_huge}
+ON_OWN_SITES = {
+    "uniform": uniform.measure,
+    "live": live.measure,
+    "large": audiences.measure_large,
+    "huge": audiences.measure_huge,
+}
 ON_THE_GRAPH = {
     "graph-fan-out": graph_writes.measure_fan_out,
     "graph-reads": graph_reads.measure,

@@ -17,6 +17,7 @@ class Request(NamedTuple):
     path: str
     method: str = "GET"
     body: bytes = b""
+    header_lines: str = ""
 
 
 class Connection(asyncio.Protocol):
@@ -45,7 +46,7 @@ class Connection(asyncio.Protocol):
             raise ConnectionError("the server closed an idle connection")
         self._parts, self._answer = [], asyncio.get_running_loop().create_future()
         head = f"{request.method} {request.path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(request.body)}"
-        self._transport.write(f"{head}\r\n\r\n".encode() + request.body)
+        self._transport.write(f"{head}\r\n{request.header_lines}\r\n".encode() + request.body)
         if (status := await self._answer) >= 300:
             raise RuntimeError(f"{request.method} {request.path}: {status} {b''.join(self._parts)}")
         return self._parts

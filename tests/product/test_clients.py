@@ -29,6 +29,7 @@ from feedloom import (
 from feedloom.timeline.cursors import PollToken, encode_cursor
 from tests.support.credentials import KEY, LOCKED, token
 from tests.support.events import created, unique
+from tests.support.guides import DOCS
 from tests.support.sites import served
 
 
@@ -120,7 +121,7 @@ async def test_every_route_with_ids_that_need_escaping(connect, server, embedded
         assert listed == ([bob] * (reason == "muted"), [bob] * (reason == "blocked"))
         assert (await client.explain(ann, f"key:{key}")).reason == reason
         await undo(*arguments)
-    assert (await client.explain(ann, post.id, rank=True)).rank.relationship == 5
+    assert (await client.explain(ann, post.id, rank=True)).rank.engagement == 3
     await client.delete_post(bob, post.id)
     await client.delete_user(ann)
     assert (
@@ -195,6 +196,14 @@ async def test_a_stream_resumes_across_a_restart(connect, embedded_api, ann):
         await events.aclose()
 
 
+async def test_the_example_in_the_docs(embedded_api):
+    [example] = re.findall("```python\n(.*?)```", (DOCS / "clients.md").read_text(), re.DOTALL)
+    async with served(embedded_api.site) as api:
+        command = [sys.executable, "-c", example.replace("http://localhost:8000", api.url)]
+        printed = await asyncio.to_thread(subprocess.check_output, command, text=True)
+    assert re.fullmatch(r"post \d+ First light\nada First light\n", printed)
+
+
 def test_what_a_later_server_may_add_is_accepted():
     frames = b'event: like\nid: a\ndata: {}\n\nevent: delete\nid: b\ndata: {"id": "1", "why": 2}\n\n'
     answers = [
@@ -208,7 +217,7 @@ def test_what_a_later_server_may_add_is_accepted():
             client.status()
 
 
-def test_a_type_checker_sees_each_client_as_it_is():
+def test_a_type_checker_sees_each_client_as_it_is(tmp_path):
     program = """
 from typing import assert_type
 from feedloom import AsyncClient, Client, Post, RankedPost
@@ -219,6 +228,7 @@ async def use(client: Client, waiting: AsyncClient) -> None:
     assert_type(await anext(waiting.iter_ranked_home("ann")), RankedPost)
     client.home("ann", limit="5")
 """
-    command = [sys.executable, "-m", "mypy", "-c", program]
+    (tmp_path / "program.py").write_text(program)
+    command = [sys.executable, "-m", "mypy", tmp_path / "program.py"]
     said = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
     assert re.findall(r":(\d+): error", said) == ["9"], said

@@ -82,6 +82,11 @@ async def test_the_demo_shows_both_paths_and_keeps_serving(tmp_path):
         assert re.search(r"  reposted .*\n.*  to ", demo.output(), re.DOTALL)
         async with Api() as api:
             assert len((await api.get(url)).json()["items"]) == 3
+            console = await demo.prints(r"(?<=Console:) +\S+")
+            assert "<title>Feedloom console" in (await api.get(console.strip())).text
+            home = url.partition("?")[0]
+            poll = (await api.json(home))["poll"]
+            await eventually(lambda: api.json(f"{home}/new", poll=poll), lambda answer: answer["items"])
         demo.terminate()
         assert await demo.exit_status() == 0
     assert [each.name for each in tmp_path.iterdir()] == ["log"]

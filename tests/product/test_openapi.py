@@ -1,0 +1,54 @@
+"""The server against its own OpenAPI document."""
+
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+
+from tests.support.commands import running
+from tests.support.credentials import KEY
+from tests.support.sites import Api, path
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+HOOKS = """
+import schemathesis
+schemathesis.serializer("application/x-ndjson")(lambda _, value: str(value).encode(errors="surrogatepass"))
+"""
+
+
+async def test_each_example_fits_its_schema(embedded_api):
+    document, checked = await embedded_api.json("/openapi.json"), 0
+    for operation in (each for methods in document["paths"].values() for each in methods.values()):
+        messages = [operation.get("requestBody", {}), *operation["responses"].values()]
+        described = [content for message in messages for content in message.get("content", {}).values()]
+        for each in [*described, *(p for p in operation.get("parameters", ()) if p["required"])]:
+            jsonschema.validate(each["example"], each["schema"] | {"components": document["components"]})
+            checked += 1
+    assert checked > 100
+
+
+async def test_schemathesis_finds_no_fault(embedded_settings, tmp_path):
+    env = embedded_settings.to_env() | {"FEEDLOOM_API_KEYS": KEY}
+    with running("serve", "--port", 0, env=env, log_path=tmp_path / "log") as server:
+        async with Api(base_url=await server.url(), headers={"Authorization": f"Bearer {KEY}"}) as api:
+            await api.follow("bob", "ann")
+            post = await api.create("bob", text="hello", key="first")
+            await api.create("ann", reply_to=post, quote_of=await api.create("bob", quote_of=post))
+            await api.create("ann", repost_of=post)
+            poll = (await api.json(path("bob", "home")))["poll"]
+        # Random ids find nothing, so the routes that destroy nothing are given real ones.
+        (tmp_path / "schemathesis.toml").write_text(
+            'hooks = "hooks"\n[[operations]]\ninclude-method = ["GET", "PATCH"]\n'
+            f'parameters = {{user = "bob", id = "{post}", poll = "{poll}"}}\n'
+        )
+        (tmp_path / "hooks.py").write_text(HOOKS)
+        command = [
+            *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.base_url}/openapi.json"),
+            *("--header", f"Authorization: Bearer {KEY}", "--checks", CHECKS, "--exclude-operation-id", "stream"),
+            *("--seed", "1", "--max-examples", "15", "--phases", "examples,fuzzing", "--generation-database", "none"),
+        ]
+        done = await asyncio.to_thread(subprocess.run, command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Traceback" not in server.output()
