@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: install demo cluster lint test schemas
+.PHONY: install demo cluster lint test faults generated schemas
 
 install: $(READY)
 
@@ -20,6 +20,12 @@ lint: $(READY)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+faults: $(READY)
+	$(BIN)/python -m tests.faults --seeds 20
+
+generated: schemas
+	$(BIN)/python -m tests.support.settings_page > docs/settings.md
 
 schemas: $(READY)
 	$(BIN)/python -c 'from feedloom.schemas.json_schemas import schema_files; from pathlib import Path; \

@@ -17,6 +17,7 @@ from feedloom.api.inputs import route_on_raw_path
 from feedloom.api.openapi import build_document
 from feedloom.api.problems import problem_response
 from feedloom.api.services import Services
+from feedloom.api.shedding import Shedding
 from feedloom.schemas.fields import REQUEST_BYTES
 
 _ROUTE_GROUPS = (home_routes, post_routes, user_routes, relation_routes, site_routes, page_routes)
@@ -47,7 +48,8 @@ def build_app(services: Services) -> ASGIApp:
     async def openapi_json() -> dict[str, Any]:
         return document()
 
-    return private_by_default(route_on_raw_path(assemble(None)))
+    app = private_by_default(route_on_raw_path(assemble(None)))
+    return Shedding(app, services.settings.process_requests, services.meter)
 
 
 def _cors(origins: list[str]) -> CORSConfig | None:

@@ -51,6 +51,7 @@ ANSWERS: dict[str, Any] = {
     "list_following": views.Page([views.Followee("birders", close_friend=True, reposts=True)], None),
     "publish_events": views.Accepted(1),
     "lease_node": views.NodeLease(64, 1_798_175_313_000, 1_798_175_373_000),
+    "metrics": "# TYPE feedloom_lag_events gauge\nfeedloom_lag_events 0.0\n",
     "status": views.Status("cluster", 0, 0, 0, 0, 100_000, "up", 0, "0.1.0", deliveries=1_200, streams=2),
 }
 

@@ -6,6 +6,7 @@ from http import HTTPStatus
 import msgspec
 from litestar import Response
 from litestar.exceptions import HTTPException, ValidationException
+from litestar.types import Send
 
 from feedloom.api.inputs import AnyRequest
 from feedloom.schemas.errors import ERRORS_BY_STATUS, SetupError
@@ -14,6 +15,7 @@ from feedloom.schemas.views import Problem
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+_NO_STORE = (b"cache-control", b"private, no-store")
 
 
 def problem_response(request: AnyRequest, error: Exception) -> Response[bytes]:
@@ -25,6 +27,18 @@ def problem_response(request: AnyRequest, error: Exception) -> Response[bytes]:
         headers = {"WWW-Authenticate": "Bearer"}
     body = msgspec.json.encode(Problem(HTTPStatus(status).phrase, status, detail))
     return Response(body, status_code=status, media_type=MEDIA_TYPE, headers=headers)
+
+
+async def send_unavailable(send: Send, detail: str) -> None:
+    """A 503 without the framework, which an overloaded process cannot afford."""
+    await send_json(send, 503, Problem("Service Unavailable", 503, detail), MEDIA_TYPE, (b"retry-after", b"1"))
+
+
+async def send_json(send: Send, status: int, content: object, media_type: str, *more: tuple[bytes, bytes]) -> None:
+    body = msgspec.json.encode(content)
+    headers = [(b"content-type", media_type.encode()), (b"content-length", b"%d" % len(body)), _NO_STORE, *more]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body, "more_body": False})
 
 
 def _describe(request: AnyRequest, error: Exception) -> tuple[int, str]:

@@ -27,8 +27,13 @@ async def unfollow(site: Site, user: UserPath, target: UserPath) -> None:
 
 
 @get("/v1/users/{user:str}/following", summary="List whom a user follows", access=Access.USER)
-async def list_following(site: Site, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None) -> Page[Followee]:
-    return await site.people.following(path_user(user), limit, cursor)
+async def list_following(
+    site: Site, request: AnyRequest, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None
+) -> Page[Followee]:
+    page = await site.people.following(owner := path_user(user), limit, cursor)
+    if caller_of(request).user in (None, owner):
+        return page
+    return Page([Followee(each.id) for each in page.items], page.next_cursor)
 
 
 @get("/v1/users/{user:str}/followers", summary="List a user's followers", access=Access.USER)

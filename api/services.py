@@ -3,7 +3,6 @@
 from feedloom import __version__
 from feedloom.api.streams import Streams
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.times import SECOND
 from feedloom.schemas.views import Status
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.activation_requests import ActivationRequests
@@ -12,6 +11,7 @@ from feedloom.streams.committer import Committer
 from feedloom.streams.log import Log
 from feedloom.streams.notices import Notices
 from feedloom.streams.post_writer import PostWriter
+from feedloom.streams.readings import take_readings
 from feedloom.streams.user_writer import UserWriter
 from feedloom.timeline.news import News
 from feedloom.timeline.people import People
@@ -28,8 +28,8 @@ class Services:
         self.ranked_feed = RankedFeed(data, self.reader, settings)
         self.notices = Notices(log, data, settings.news_size)
         self.news = News(data, self.notices)
-        self.streams = Streams(settings, self.notices, self.news)
-        self.names, self.minter, self.clock = data.names, data.minter, data.clock
+        self.streams = Streams(settings, self.notices, self.news, data.meter)
+        self.names, self.minter, self.clock, self.meter = data.names, data.minter, data.clock, data.meter
         self.committer = Committer(log, data)
         self.post_writer = PostWriter(self.committer, data, self.reader.served)
         self.user_writer = UserWriter(self.committer, data)
@@ -37,11 +37,10 @@ class Services:
     async def status(self) -> Status:
         await self.activations.settle()
         backlog = await measure_backlog(self._data.progress, self._log)
-        waited_micros = self._data.clock() - backlog.oldest_micros if backlog.events and backlog.oldest_micros else 0
         return Status(
             mode="cluster" if self.settings.clustered else "embedded",
             lag=backlog.events,
-            lag_seconds=round(max(0, waited_micros) / SECOND, 3),
+            lag_seconds=round(backlog.waited_seconds(self.clock()), 3),
             expired_unread=backlog.expired_unread,
             dead_letters=backlog.dead_letters,
             celebrity_threshold=self.settings.celebrity_threshold,
@@ -51,6 +50,9 @@ class Services:
             deliveries=await self._data.progress.deliveries(),
             streams=self.streams.count,
         )
+
+    async def metrics(self) -> bytes:
+        return self.meter.render(await take_readings(self._log, self._data))
 
     async def check_ready(self) -> None:
         """Reads need only the store, so a process stays in service while the log or the cache is down."""

@@ -1,4 +1,4 @@
-"""Events in bulk, nodes for publishers, status and health."""
+"""Events in bulk, nodes for publishers, status, metrics and health."""
 
 from litestar import get, post
 
@@ -6,6 +6,7 @@ from feedloom.api.access.gate import Access
 from feedloom.api.inputs import AnyRequest, Limit, Site, read_bytes
 from feedloom.schemas.fields import EVENTS_REQUEST_BYTES
 from feedloom.schemas.views import Accepted, Health, ListedUser, NodeLease, Page, Status
+from feedloom.storage.meter import MEDIA_TYPE
 
 
 @post(
@@ -29,6 +30,11 @@ async def status(site: Site) -> Status:
     return await site.status()
 
 
+@get("/metrics", summary="Report metrics to Prometheus", access=Access.MONITOR, media_type=MEDIA_TYPE)
+async def metrics(site: Site) -> str:
+    return (await site.metrics()).decode()
+
+
 @get("/v1/recent-authors", summary="List some users who have posted lately, to try things with")
 async def recent_authors(site: Site, limit: Limit = 20) -> Page[ListedUser]:
     return await site.people.living(site.notices.recent_authors(limit))
@@ -45,4 +51,4 @@ async def readyz(site: Site) -> Health:
     return Health()
 
 
-ROUTES = (publish_events, lease_node, status, recent_authors, healthz, readyz)
+ROUTES = (publish_events, lease_node, status, metrics, recent_authors, healthz, readyz)

@@ -14,6 +14,7 @@ from feedloom.api.access.caller import Caller
 from feedloom.schemas.errors import PollExpired, RateLimited, Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import PostReference, StreamEvent
+from feedloom.storage.meter import Meter
 from feedloom.streams.notices import Notices
 from feedloom.streams.tail import Position, offset_in
 from feedloom.timeline.cursors import PollToken, encode_cursor
@@ -34,8 +35,8 @@ class Listener:
 
 
 class Streams:
-    def __init__(self, settings: Settings, notices: Notices, news: News) -> None:
-        self._settings, self._notices, self._news = settings, notices, news
+    def __init__(self, settings: Settings, notices: Notices, news: News, meter: Meter) -> None:
+        self._settings, self._notices, self._news, self._gauge = settings, notices, news, meter.streams
         self._listeners: dict[str, set[Listener]] = defaultdict(set)
         self._judging = asyncio.Semaphore(_JUDGING_AT_ONCE)
         self._closed = False
@@ -69,7 +70,8 @@ class Streams:
         self._listeners[reader].add(listener := Listener(reader, caller))
         self.count += 1
         try:
-            yield listener
+            with self._gauge.track_inprogress():
+                yield listener
         finally:
             self.count -= 1
             self._listeners[reader].remove(listener)
@@ -118,6 +120,8 @@ class Streams:
                     await listener.woken.wait()
                 finally:
                     timer.cancel()
+        if not self._closed:  # a page's script never sees a heartbeat's token, and needs one to go on with a new JWT
+            yield b'event: expired\nid: %b\ndata: {"detail":"the JWT has expired"}\n\n' % encode_cursor(token).encode()
 
     def _wake_all_before_they_expire(self) -> None:
         """Under a flood of others' posts, a sleeping stream's token would leave the memory before its heartbeat."""

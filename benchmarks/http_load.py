@@ -20,6 +20,12 @@ class Request(NamedTuple):
     header_lines: str = ""
 
 
+class Refusal(Exception):
+    def __init__(self, request, status, body):
+        super().__init__(f"{request.method} {request.path}: {status} {body}")
+        self.status = status
+
+
 class Connection(asyncio.Protocol):
     def connection_made(self, transport):
         self._transport, self._parser, self._answer = transport, httptools.HttpResponseParser(self), None
@@ -37,18 +43,22 @@ class Connection(asyncio.Protocol):
         if self._answer and not self._answer.done():
             self._answer.set_exception(ConnectionError("the server closed the connection"))
 
+    @property
+    def closed(self):
+        return self._transport.is_closing()
+
     def close(self):
         self._transport.close()
 
     async def send(self, request):
         """A failed request ends the benchmark, so no rate counts one."""
-        if self._transport.is_closing():
+        if self.closed:
             raise ConnectionError("the server closed an idle connection")
         self._parts, self._answer = [], asyncio.get_running_loop().create_future()
         head = f"{request.method} {request.path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(request.body)}"
         self._transport.write(f"{head}\r\n{request.header_lines}\r\n".encode() + request.body)
         if (status := await self._answer) >= 300:
-            raise RuntimeError(f"{request.method} {request.path}: {status} {b''.join(self._parts)}")
+            raise Refusal(request, status, b"".join(self._parts))
         return self._parts
 
     async def json(self, path, method="GET", body=b""):
@@ -60,12 +70,16 @@ class Connection(asyncio.Protocol):
         return 1000 * (time.perf_counter() - started)
 
 
+async def open_connection(port):
+    return (await asyncio.get_running_loop().create_connection(Connection, "127.0.0.1", port))[1]
+
+
 @asynccontextmanager
 async def connected(port, count=1):
     opened = []
     try:
         for _ in range(count):
-            opened.append((await asyncio.get_running_loop().create_connection(Connection, "127.0.0.1", port))[1])
+            opened.append(await open_connection(port))
             await opened[-1].send(Request("/healthz"))
         yield opened
     finally:
@@ -118,10 +132,10 @@ async def paced(call, rate, seconds):
     return await together(*calls)
 
 
-async def at_fixed_rate(port, requests, rate, seconds):
-    async with connected(port, PACED_CONNECTIONS) as connections:
+async def at_fixed_rate(port, requests, rate, seconds, connections=PACED_CONNECTIONS):
+    async with connected(port, connections) as opened:
         idle = asyncio.Queue()
-        for connection in connections:
+        for connection in opened:
             idle.put_nowait(connection)
 
         async def send_one():

@@ -24,6 +24,9 @@ class FanOut:
         sizes = await self._data.followers.sizes(posts_by_author)
         celebrities = [author for author, size in sizes.items() if size >= self._threshold]
         await self._mark_pulled(await self._leases(celebrities, 1))
+        pulled = sum(len(posts_by_author[author]) for author in celebrities)
+        self._data.meter.pulled_posts.inc(pulled)
+        self._data.meter.pushed_posts.inc(sum(map(len, posts_by_author.values())) - pulled)
 
         page_size = self._data.bounds.followers_per_page
         pages = await self._leases([author for author, size in sizes.items() if size < self._threshold], page_size)
@@ -39,6 +42,7 @@ class FanOut:
         async with self._long_turns:
             pages = await self._leases([author], page_size, after)
             await self._deliver({author: post_ids}, pages)
+        self._data.inboxes.long_pages += 1
         readers = pages[author].readers if pages else []
         return readers[-1] if len(readers) == page_size else None
 
@@ -50,6 +54,7 @@ class FanOut:
                 for post_id in posts_by_author[author]
             ]
             await self._data.inboxes.deliver(deliveries, row_seconds(max(p.lease_seconds for p in pages.values())))
+            self._data.meter.deliveries.inc(sum(len(readers) for _, readers in deliveries))
 
     async def _leases(self, authors: list[str], limit: int, after: str | None = None) -> dict[str, LeasePage]:
         try:

@@ -5,8 +5,12 @@ from typing import Any
 from weakref import WeakSet
 
 import faust
+from aiokafka.errors import ConsumerStoppedError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
+
+OUTAGES = (KafkaError, ConsumerStoppedError, ConnectionError, TimeoutError)
+"""What Faust crashes with when a broker fails at the wrong moment."""
 
 _FETCH_WAIT_MS = 100  # Faust's 1.5 s is also how long a partition waits when a fetch under way has left it out
 _FETCH_BYTES = 2**20

@@ -15,13 +15,15 @@ from typing import Any
 import faust
 import faust.streams
 from faust.types import Message
+from faust.types.auth import CredentialsArg
 
-from feedloom.consumers.faust_transport import App
+from feedloom.consumers.faust_transport import OUTAGES, App
 from feedloom.consumers.pipeline import Pipeline
-from feedloom.schemas.errors import SetupError
+from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND
-from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
+from feedloom.schemas.topics import CONSUMED_TOPICS, Partition, Topic
+from feedloom.storage.tls import tls_context
 from feedloom.streams.log import Record
 
 logger = logging.getLogger(__name__)
@@ -40,18 +42,21 @@ class FaustWorker:
         self._pipeline: Pipeline | None = None
         self._running: asyncio.Task[None] | None = None
         self._revoked_generation: int | None = None
+        self._assigned: set[tuple[str, int]] | None = None
         self._draining = False
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
 
     async def run(self, stop: asyncio.Event) -> None:
-        """Once `stop` is set, finishes the events in hand, commits and returns. Raises if anything crashes."""
+        """Once `stop` is set, finishes the events in hand, commits and returns. A worker runs only once."""
         with self._datadir:
             faust_run, stopping = asyncio.create_task(self._run_faust()), asyncio.create_task(stop.wait())
             try:
                 endings: list[asyncio.Future[Any]] = [stopping, self._failure]
                 await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
                 if self._failure.done():
-                    raise self._failure.result()
+                    if isinstance(error := self._failure.result(), OUTAGES):
+                        raise Unavailable(f"the consumer lost Kafka: {error!r}") from error
+                    raise error
                 await self._drain()
             finally:
                 self._draining = True
@@ -61,6 +66,10 @@ class FaustWorker:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_DRAIN_SECONDS):
                         await self._app.stop()
+
+    def answers_for(self, partition: Partition) -> bool:
+        """Until the partitions are shared out, it answers for all."""
+        return self._assigned is None or (self._settings.topic_name(partition[0]), partition[1]) in self._assigned
 
     async def _run_faust(self) -> None:
         try:
@@ -104,11 +113,12 @@ class FaustWorker:
         self._app.consumer.ack(message)
 
     async def _on_revoked(self, *_: object, **__: object) -> None:
-        self._revoked_generation = self._app.consumer_generation_id
+        self._revoked_generation, self._assigned = self._app.consumer_generation_id, None
         self._abandon()
 
     async def _on_assigned(self, *_: object, **__: object) -> None:
-        logger.info("Consuming %d partitions", len(self._app.consumer.assignment()))
+        self._assigned = {(each.topic, each.partition) for each in self._app.consumer.assignment()}
+        logger.info("Consuming %d partitions", len(self._assigned))
 
     def _abandon(self) -> None:
         if self._pipeline and self._running:
@@ -125,6 +135,7 @@ class FaustWorker:
         app = App(
             self._settings.keyspace_name,
             broker=[f"kafka://{address.strip()}" for address in self._settings.kafka.split(",")],
+            broker_credentials=_credentials(self._settings),
             env_prefix="FEEDLOOM_FAUST_",  # else a BROKER_URL meant for another program overrides ours
             datadir=self._datadir.name,
             web_enabled=False,
@@ -153,6 +164,19 @@ class FaustWorker:
 
         source = app.topic(self._settings.topic_name(topic), key_serializer="raw", value_serializer="raw")
         app.agent(source, name=f"feedloom.{topic}")(agent)
+
+
+def _credentials(settings: Settings) -> CredentialsArg | None:
+    """With SASL, a TLS context that is given anywhere else is silently ignored."""
+    context = tls_context(settings.kafka_tls, settings.kafka_ca_file, "FEEDLOOM_KAFKA_CA_FILE")
+    if not settings.kafka_username:
+        return context
+    return faust.SASLCredentials(
+        username=settings.kafka_username,
+        password=settings.kafka_password,
+        mechanism=settings.kafka_sasl_mechanism,
+        ssl_context=context,
+    )
 
 
 def _take_record(topic: Topic, message: Message) -> Record:

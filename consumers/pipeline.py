@@ -9,9 +9,11 @@ from feedloom.consumers.dead_letters import dead_letter
 from feedloom.consumers.handler import Handler, Outcome, Remainder
 from feedloom.consumers.ledger import Acknowledge, Ledger, Ticket
 from feedloom.schemas.errors import InvalidInput, InvalidValue
-from feedloom.schemas.events import Event, decode_step
+from feedloom.schemas.events import Event, PostCreated, decode_step
 from feedloom.schemas.settings import Settings
+from feedloom.schemas.times import SECOND, system_clock
 from feedloom.schemas.topics import Topic
+from feedloom.storage.meter import Meter
 from feedloom.storage.progress import Progress
 from feedloom.streams.admission import admit
 from feedloom.streams.log import Message, Record
@@ -36,9 +38,17 @@ class _Job(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, handlers: Mapping[Topic, Handler], bury: Bury, progress: Progress, settings: Settings) -> None:
+    def __init__(
+        self,
+        handlers: Mapping[Topic, Handler],
+        bury: Bury,
+        progress: Progress,
+        settings: Settings,
+        meter: Meter | None = None,
+    ) -> None:
+        meter = meter or Meter()
         self._lanes = {
-            topic: _Lane(topic, handler, bury, Ledger(progress, _OPEN_RECORDS), settings)
+            topic: _Lane(topic, handler, bury, Ledger(progress, _OPEN_RECORDS), settings, meter)
             for topic, handler in handlers.items()
         }
 
@@ -64,8 +74,10 @@ class Pipeline:
 
 
 class _Lane:
-    def __init__(self, topic: Topic, handler: Handler, bury: Bury, ledger: Ledger, settings: Settings) -> None:
-        self.ledger = ledger
+    def __init__(
+        self, topic: Topic, handler: Handler, bury: Bury, ledger: Ledger, settings: Settings, meter: Meter
+    ) -> None:
+        self.ledger, self._meter = ledger, meter
         self._topic, self._handler, self._bury, self._settings = topic, handler, bury, settings
         self._batch_size = handler.batch_size
         self._waiting: asyncio.Queue[_Job] = asyncio.Queue(2 * self._batch_size)
@@ -140,22 +152,34 @@ class _Lane:
                 dead_letter(record, self._settings.topic_name(self._topic), reason) for record, reason in refused
             ]
             await until_available(partial(self._bury, letters))
+            self._meter.refused[self._topic].inc(len(letters))
+        self._meter.events[self._topic].inc(len(batch))
 
+        posted = {
+            admitted[index].ticket: admitted[index].record.appended_micros
+            for index, event in enumerate(events if self._topic is Topic.POSTS else ())
+            if isinstance(event, PostCreated) and not event.backfill and index not in outcome.refused
+        }
         deferred: set[Ticket] = set()
         for remainder in outcome.remainders:
             tickets = [admitted[index].ticket for index in remainder.indexes]
             deferred.update(tickets)
-            tasks.create_task(self._finish_later(remainder, tickets))
-        for _, ticket in batch:
-            if ticket not in deferred:
-                self.ledger.finish(ticket)
+            tasks.create_task(self._finish_later(remainder, tickets, posted))
+        self._finish([ticket for _, ticket in batch if ticket not in deferred], posted)
         self._held_bytes -= sum(job.size for job in batch)
         self._batch_applied.set()
 
-    async def _finish_later(self, remainder: Remainder, tickets: list[Ticket]) -> None:
+    async def _finish_later(self, remainder: Remainder, tickets: list[Ticket], posted: Mapping[Ticket, int]) -> None:
         await until_available(remainder.finish)
+        self._finish(tickets, posted)
+
+    def _finish(self, tickets: list[Ticket], posted: Mapping[Ticket, int]) -> None:
+        """`posted` has the time at which the log took each new post."""
+        now = system_clock()
         for ticket in tickets:
             self.ledger.finish(ticket)
+            if ticket in posted:
+                self._meter.delivery_seconds.observe(max(0, now - posted[ticket]) / SECOND)
 
     def _admit(self, record: Record) -> Event:
         if self._topic is Topic.WORK:

@@ -49,25 +49,29 @@ class Instance:
         if self._child:
             self._child.poll()
         with suppress(psutil.Error, OSError):
-            if (launch := self._last_launch()) and self.folder.samefile(psutil.Process(launch.pid).cwd()):
+            if (
+                (launch := self._last_launch())
+                and launch.pid
+                and self.folder.samefile(psutil.Process(launch.pid).cwd())
+            ):
                 return launch.pid
         return None
 
-    def launch(self, reserved_ports: set[int]) -> None:
+    def reserve_ports(self, taken: set[int], *, may_move: bool = True) -> None:
         """Keeps the ports of the last launch where it can, so that clients find the server again."""
         self.folder.mkdir(exist_ok=True)
-        ports = self.ports
-        if not ports or not all(map(_is_free, ports)):
-            candidates = (port for port in random.sample(_PORTS, 500) if port not in reserved_ports and _is_free(port))
-            ports = [next(candidates) for _ in range(self.server.port_count)]
-        command = self.server.prepare(self.folder, ports)
+        if not self.ports or (may_move and not all(map(_is_free, self.ports))):
+            candidates = (port for port in random.sample(_PORTS, 500) if port not in taken and _is_free(port))
+            self._note(_Launch(0, [next(candidates) for _ in range(self.server.port_count)]))
+
+    def launch(self, reserved_ports: set[int]) -> None:
+        self.reserve_ports(reserved_ports, may_move=False)
+        command = self.server.prepare(self.folder, self.ports)
         with self.log_path.open("wb") as log:
             self._child = subprocess.Popen(
                 command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
-        pending = self._launch_path.with_suffix(".pending")
-        pending.write_bytes(msgspec.json.encode(_Launch(self._child.pid, ports)))
-        pending.replace(self._launch_path)
+        self._note(_Launch(self._child.pid, self.ports))
 
     def wait_until_it_answers(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -94,6 +98,11 @@ class Instance:
     def wipe(self) -> None:
         if self._launch_path.exists():  # a folder that the stack never ran in is somebody else's
             shutil.rmtree(self.folder)
+
+    def _note(self, launch: _Launch) -> None:
+        pending = self._launch_path.with_suffix(".pending")
+        pending.write_bytes(msgspec.json.encode(launch))
+        pending.replace(self._launch_path)
 
     def _last_launch(self) -> _Launch | None:
         if not self._launch_path.exists():

@@ -4,8 +4,9 @@ import json
 import shutil
 import struct
 import subprocess
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from feedloom.deploy import jars
@@ -29,13 +30,37 @@ class Server:
     """The smallest request that the server answers once it is up."""
     address_format: str = "{host}:{port}"
 
+    @property
+    def kind(self) -> str:
+        return self.name.partition("-")[0]
 
-def _prepare_kafka(folder: Path, ports: Sequence[int]) -> list[str]:
+
+@dataclass(frozen=True)
+class Node:
+    """One of the servers of a kind."""
+
+    number: int = 0
+    count: int = 1
+    ports_of: Callable[[str], Sequence[int]] = lambda _: ()
+    extra: Mapping[str, object] = field(default_factory=dict)
+    """Settings in the server's own words, which override ours."""
+
+    def name(self, kind: str, number: int | None = None) -> str:
+        number = self.number if number is None else number
+        return f"{kind}-{number + 1}" if number else kind
+
+    def peer_addresses(self, kind: str, own_port: int) -> list[str]:
+        ports = [own_port if n == self.number else self.ports_of(self.name(kind, n))[1] for n in range(self.count)]
+        return [f"{HOST}:{port}" for port in ports]
+
+
+def _prepare_kafka(node: Node, folder: Path, ports: Sequence[int]) -> list[str]:
     port, controller_port = ports
+    voters, majority = node.peer_addresses("kafka", controller_port), node.count // 2 + 1
     properties = {
         "process.roles": "broker,controller",
-        "node.id": 1,
-        "controller.quorum.voters": f"1@{HOST}:{controller_port}",
+        "node.id": node.number + 1,
+        "controller.quorum.voters": ",".join(f"{number}@{address}" for number, address in enumerate(voters, 1)),
         "controller.listener.names": "CONTROLLER",
         "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller_port}",
         "log.dirs": "data",  # relative, because this file mangles commas and non-ASCII letters
@@ -43,14 +68,15 @@ def _prepare_kafka(folder: Path, ports: Sequence[int]) -> list[str]:
         "group.initial.rebalance.delay.ms": 0,
         "broker.session.timeout.ms": 2_000,  # a killed broker is back in 4 s instead of 13
         "broker.heartbeat.interval.ms": 500,
-        "offsets.topic.replication.factor": 1,
+        "offsets.topic.replication.factor": node.count,
         "offsets.topic.num.partitions": 1,
-        "transaction.state.log.replication.factor": 1,
-        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.replication.factor": node.count,
+        "transaction.state.log.min.isr": majority,
         "transaction.state.log.num.partitions": 1,
         "share.coordinator.state.topic.replication.factor": 1,
         "share.coordinator.state.topic.min.isr": 1,
         "share.coordinator.state.topic.num.partitions": 1,
+        **node.extra,
     }
     (folder / "server.properties").write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
     java = [str(find_java()), "-Xmx512m", "-XX:+UseParallelGC", "-cp", f"{jars.KAFKA.folder}/*"]
@@ -95,11 +121,11 @@ _CASSANDRA_LOGGING = """<configuration>
 </configuration>"""
 
 
-def _prepare_cassandra(folder: Path, ports: Sequence[int]) -> list[str]:
+def _prepare_cassandra(node: Node, folder: Path, ports: Sequence[int]) -> list[str]:
     port, storage_port = ports
     seeds = {
         "class_name": "org.apache.cassandra.locator.SimpleSeedProvider",
-        "parameters": [{"seeds": f"{HOST}:{storage_port}"}],
+        "parameters": [{"seeds": ",".join(node.peer_addresses("cassandra", storage_port))}],
     }
     configuration = {
         "cluster_name": "feedloom",
@@ -116,11 +142,14 @@ def _prepare_cassandra(folder: Path, ports: Sequence[int]) -> list[str]:
         "batch_size_warn_threshold": "45KiB",  # Feedloom fills its batches up to this
         "commitlog_sync": "batch",  # the default acknowledges before it syncs, and loses writes when killed
     }
+    if node.count > 1:
+        configuration |= {"initial_token": str(node.number * 2**64 // node.count - 2**63 + 1), "auto_bootstrap": False}
+    configuration |= node.extra
     (folder / "cassandra.yaml").write_text(json.dumps(configuration, indent=1))  # JSON is YAML
     (folder / "logback.xml").write_text(_CASSANDRA_LOGGING)
     return [
         str(find_java()),
-        "-Xmx2g",
+        "-Xmx2g" if node.count == 1 else "-Xmx1500m",
         "-XX:+ExitOnOutOfMemoryError",
         "-XX:+UseParallelGC",
         f"-javaagent:{next(jars.CASSANDRA.folder.glob('jamm-*.jar'))}",
@@ -130,6 +159,7 @@ def _prepare_cassandra(folder: Path, ports: Sequence[int]) -> list[str]:
         "-Dcassandra.storagedir=data",
         "-Dcassandra-foreground=yes",
         "-Dcassandra.skip_wait_for_gossip_to_settle=0",
+        "-Dcassandra.superuser_setup_delay_ms=0",
         "-Dchronicle.analytics.disable=true",
         "-Dlogback.configurationFile=logback.xml",
         *("-cp", f"{jars.CASSANDRA.folder}/*"),
@@ -141,16 +171,33 @@ def _module_flags(flag: str, modules: dict[str, str]) -> list[str]:
     return [f"{flag}={module}/{name}=ALL-UNNAMED" for module, names in modules.items() for name in names.split()]
 
 
-def _prepare_redis(folder: Path, ports: Sequence[int]) -> list[str]:
+def _prepare_redis(node: Node, folder: Path, ports: Sequence[int]) -> list[str]:
     options = {"bind": HOST, "port": ports[0], "save": "", "maxmemory": "1gb", "maxmemory-policy": "allkeys-lru"}
+    options |= node.extra
     return [find_redis(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
 
 
 _KAFKA_API_VERSIONS = struct.pack(">ihhih", 10, 18, 0, 1, -1)
 _CASSANDRA_OPTIONS = struct.pack(">BBhBi", 4, 0, 0, 5, 0)
 
-SERVERS = (
-    Server("kafka", find_java, jars.KAFKA, 2, _prepare_kafka, _KAFKA_API_VERSIONS),
-    Server("cassandra", find_java, jars.CASSANDRA, 2, _prepare_cassandra, _CASSANDRA_OPTIONS),
-    Server("redis", find_redis, None, 1, _prepare_redis, b"PING\r\n", "redis://{host}:{port}"),
-)
+
+def servers_of(
+    nodes: int, ports_of: Callable[[str], Sequence[int]], extra: Mapping[str, Mapping[str, object]]
+) -> list[Server]:
+    """There is always one Redis."""
+    java_servers = (
+        ("kafka", jars.KAFKA, _prepare_kafka, _KAFKA_API_VERSIONS),
+        ("cassandra", jars.CASSANDRA, _prepare_cassandra, _CASSANDRA_OPTIONS),
+    )
+    prepare_redis = partial(_prepare_redis, Node(extra=extra.get("redis", {})))
+    return [
+        *(
+            Server(node.name(kind), find_java, release, 2, partial(prepare, node), greeting)
+            for kind, release, prepare, greeting in java_servers
+            for node in (Node(number, nodes, ports_of, extra.get(kind, {})) for number in range(nodes))
+        ),
+        Server("redis", find_redis, None, 1, prepare_redis, b"PING\r\n", "redis://{host}:{port}"),
+    ]
+
+
+SERVERS = tuple(servers_of(1, lambda _: (), {}))

@@ -1,6 +1,7 @@
-"""The three servers together. Every operation is safe to repeat or interrupt."""
+"""The servers together. Every operation is safe to repeat or interrupt."""
 
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from filelock import FileLock
@@ -8,17 +9,33 @@ from platformdirs import user_data_path
 
 from feedloom.deploy.instance import Instance
 from feedloom.deploy.programs import MissingProgram
-from feedloom.deploy.servers import SERVERS
+from feedloom.deploy.servers import servers_of
 from feedloom.schemas.errors import SetupError
-from feedloom.schemas.settings import ENV_PREFIX
+from feedloom.schemas.settings import ENV_PREFIX, Settings
 
 _OPTIONAL = "redis"
 
 
 class Stack:
-    def __init__(self, folder: Path | None = None, report: Callable[[str], None] = lambda step: None) -> None:
+    def __init__(
+        self,
+        folder: Path | None = None,
+        report: Callable[[str], None] = lambda step: None,
+        nodes: int | None = None,
+        extra: Mapping[str, Mapping[str, object]] | None = None,
+    ) -> None:
+        """A stack keeps the number of nodes that it began with. `extra` has more settings for each kind."""
         self.folder = (folder or user_data_path("feedloom") / "stack").resolve()
-        self.instances = {server.name: Instance(server, self.folder) for server in SERVERS}
+        began_with = len(list(self.folder.glob("kafka*/launch.json")))
+        if nodes not in (None, 1, 3):
+            raise SetupError(f"--nodes: expected 1 or 3, not {nodes}")
+        if began_with and nodes not in (None, began_with):
+            raise SetupError(
+                f"the stack in {self.folder} has {began_with}, not {nodes}, of each. Wipe it, or pass another --dir"
+            )
+        self.nodes = nodes or began_with or 1
+        servers = servers_of(self.nodes, lambda name: self.instances[name].ports, extra or {})
+        self.instances: dict[str, Instance] = {server.name: Instance(server, self.folder) for server in servers}
         self._report = report
 
     def running(self) -> set[str]:
@@ -32,13 +49,19 @@ class Stack:
             raise SetupError(f"cannot create {self.folder}: {error.strerror}") from None
         with self._lock():
             wanted = [instance for instance in self.instances.values() if instance.pid or self._obtain(instance)]
-            for instance in wanted:
-                if not instance.pid:
-                    self._report(f"Starting {instance.server.name}")
-                    instance.launch({port for other in wanted for port in other.ports})
+            stopped = [instance for instance in wanted if not instance.pid]
+            for instance in stopped:  # peers are told each other's ports, which then cannot move
+                instance.reserve_ports({port for other in wanted for port in other.ports}, may_move=self.nodes == 1)
+            for instance in stopped:
+                self._report(f"Starting {instance.server.name}")
+                instance.launch(set())
             for instance in wanted:
                 instance.wait_until_it_answers()
                 self._report(f"{instance.server.name} answers at {instance.address}")
+            if self.nodes > 1:
+                from feedloom.deploy.quorum import wait_until_nodes_meet
+
+                wait_until_nodes_meet(Settings.from_env(self.environment()), self.nodes)
 
     def down(self, *, wipe: bool = False, keep: Collection[str] = ()) -> None:
         if not self.folder.is_dir():
@@ -54,10 +77,15 @@ class Stack:
                     instance.wipe()
 
     def environment(self) -> dict[str, str]:
-        running = self.running()
-        if stopped := self.instances.keys() - running - {_OPTIONAL}:
+        running = {self.instances[name].server.kind for name in self.running()}
+        if stopped := {"kafka", "cassandra"} - running:
             raise SetupError(f"not running: {', '.join(sorted(stopped))}. Run `feedloom stack up`")
-        return {ENV_PREFIX + name.upper(): each.address for name, each in self.instances.items() if name in running}
+        addresses: dict[str, list[str]] = defaultdict(list)
+        for each in self.instances.values():
+            if each.server.kind in running:
+                addresses[ENV_PREFIX + each.server.kind.upper()].append(each.address)
+        replication = {f"{ENV_PREFIX}REPLICATION": str(self.nodes)} if self.nodes > 1 else {}
+        return {variable: ",".join(each) for variable, each in addresses.items()} | replication
 
     def _obtain(self, instance: Instance) -> bool:
         server = instance.server

@@ -57,6 +57,10 @@ class Unreadable(Unavailable):
     """The store is up but gave up on this read, as Cassandra does at 100,000 tombstones."""
 
 
+class Refused(Unavailable):
+    """A server turned down our credentials, or we its certificate. Only a process that is running waits that out."""
+
+
 class SetupError(FeedloomError):
     """The settings, the installation or the schema need an operator."""
 

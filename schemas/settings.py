@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,62 +12,146 @@ from feedloom.schemas.fields import field_first
 from feedloom.schemas.topics import Topic
 
 ENV_PREFIX = "FEEDLOOM_"
+DEFAULT_REPLICAS = 3
 DEFAULT_RETENTION_DAYS = 30
 DEFAULT_TIMELINE_CACHE_SIZE = 1_000
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _NAMESPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _KEYSPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")  # Cassandra allows 48, and `_derived` takes 8
-_SECRETS = ("api_keys", "monitoring_keys", "jwt_secret", "redis")
+_SECRETS = ("api_keys", "monitoring_keys", "jwt_secret", "redis", "kafka_password", "cassandra_password")
 
 _Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
+    """Each heading and description here is a part of the manual's table, which `make generated` writes."""
+
+    ## Servers
     data_dir: str = ".feedloom"
+    """The embedded mode's folder"""
     kafka: str = ""
+    """`host:port,...`. Set it and `FEEDLOOM_CASSANDRA`, or neither for the embedded mode"""
     cassandra: str = ""
+    """`host:port,...`"""
     redis: str = ""
+    """A `redis://` or `rediss://` URL. Give it to every process or to none: a write without it empties the cache"""
     namespace: str = "feedloom"
+    """The topics' prefix"""
     keyspace: str = ""
+    """The keyspace, consumer group and cache prefix; else the namespace. A new one is [rebuilt](rebuilding.md)"""
     retention_days: Annotated[int, Meta(ge=-1, le=36_500)] | None = None
-    celebrity_threshold: Annotated[int, Meta(ge=0)] = 100_000
-    active_seconds: Annotated[int, Meta(ge=1, le=366 * 86_400)] = 7 * 86_400
-    timeline_cache_size: Annotated[int, Meta(ge=1, le=5_000)] = DEFAULT_TIMELINE_CACHE_SIZE
+    """How long the log keeps events; -1 is for ever. Unset, new topics get 30 and `migrate` changes no others"""
     partitions: Annotated[int, Meta(ge=1, le=1_000)] = 8
+    """Partitions of each new topic"""
     replication: Annotated[int, Meta(ge=1)] | None = None
+    """Replicas of new topics and keyspaces; else as many as there are nodes, up to 3"""
     cassandra_keys_per_statement: Annotated[int, Meta(ge=1, le=1_000)] = 100
+    """Partition keys in one `IN`"""
+    cassandra_datacenter: str = ""
+    """The data centre to use; else that of the first node to answer"""
 
+    ## Secure connections
+    kafka_tls: bool = False
+    """Use TLS, trusting the system's authorities"""
+    kafka_ca_file: str = ""
+    """Use TLS, trusting the authorities in this PEM file"""
+    kafka_username: str = ""
+    """Turns SASL on"""
+    kafka_password: str = ""
+    """That user's"""
+    kafka_sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
+    """Or `SCRAM-SHA-256`, or `PLAIN`"""
+    cassandra_tls: bool = False
+    """Use TLS, trusting the system's authorities"""
+    cassandra_ca_file: str = ""
+    """Use TLS, trusting the authorities in this PEM file"""
+    cassandra_tls_name: str = ""
+    """Use TLS, and demand this name in every node's certificate instead of the node's address"""
+    cassandra_username: str = ""
+    """The role to log in as"""
+    cassandra_password: str = ""
+    """That role's"""
+
+    ## Timelines
+    celebrity_threshold: Annotated[int, Meta(ge=0)] = 100_000
+    """Authors with this many followers or more are pulled. 0 is pure pull. It can change at any time"""
+    active_seconds: Annotated[int, Meta(ge=1, le=366 * 86_400)] = 7 * 86_400
+    """A reader is pushed to for at least this long after a read, and at most about twice this"""
+    timeline_cache_size: Annotated[int, Meta(ge=1, le=5_000)] = DEFAULT_TIMELINE_CACHE_SIZE
+    """Inbox entries of each reader in Redis, up to 5,000"""
+
+    ## Processes
+    process_requests: Annotated[int, Meta(ge=1)] = 256
+    """Reads that one API process works on at once, and as many writes. The next gets a 503"""
+    stall_seconds: Annotated[float, Meta(ge=1)] = 60
+    """A worker whose waiting events do not move for this long fails its health check"""
+    log_format: Literal["text", "json"] = "text"
+    """Or `json`, for one object a line"""
+
+    ## Access
     api_keys: str = ""
+    """Server keys, comma-separated, of 16 characters or more. To rotate, list the old and the new for a while"""
     monitoring_keys: str = ""
+    """Likewise, for `/v1/status` and `/metrics` alone"""
     jwt_secret: str = ""
+    """The HS256 secret, of 32 bytes or more"""
     jwt_public_key: str = ""
+    """Instead, the path of a PEM public key or a JWKS file, for RS256 and ES256. It is read at start-up"""
     jwt_audience: str = ""
+    """The `aud` to demand. While it is unset, a token that has an `aud` is refused"""
     cors_origins: str = ""
+    """Comma-separated, such as `https://app.example`. `*` needs a key or a secret to be set"""
     allowed_hosts: str = ""
+    """Further `Host` names for a server with no credentials"""
     user_follows: Annotated[int, Meta(ge=0)] = 20_000
+    """Follows that a JWT's user may have; then 422"""
     user_streams: Annotated[int, Meta(ge=0)] = 10
+    """Open streams of a JWT's user on each API process; then 429"""
     user_requests_per_minute: Annotated[int, Meta(ge=1)] = 1_200
-    process_streams: Annotated[int, Meta(ge=0)] = 5_000
-    news_size: Annotated[int, Meta(ge=1, le=1_000_000)] = 50_000
-    heartbeat_seconds: Annotated[float, Meta(ge=0.1, le=30)] = 15
+    """For a JWT's user on each API process; then 429"""
 
+    ## Live updates
+    process_streams: Annotated[int, Meta(ge=0)] = 5_000
+    """Open streams of one API process. The next gets a 503"""
+    news_size: Annotated[int, Meta(ge=1, le=1_000_000)] = 50_000
+    """Post events that each API process remembers, in equal shares for the partitions. A poll token lasts that long"""
+    heartbeat_seconds: Annotated[float, Meta(ge=0.1, le=30)] = 15
+    """Between a quiet stream's heartbeats, up to 30"""
+
+    ## Ranking
     ranker: str = ""
+    """`module:callable`, [a scorer of your own](ranking.md#a-scorer-of-your-own)"""
     ranker_seconds: Annotated[float, Meta(gt=0, le=60)] = 1.0
+    """How long that may take before the formula is used instead"""
     rank_candidates: Annotated[int, Meta(ge=1, le=200)] = 100
+    """Posts that are ordered together, up to 200"""
     rank_decay: Annotated[float, Meta(ge=0, le=10)] = 1.5
+    """The exponent of age"""
     rank_engagement_weight: _Weight = 0.4
+    """The weight of engagement"""
     rank_relationship_weight: _Weight = 0.3
+    """The weight of the relationship"""
     rank_interest_weight: _Weight = 0.3
+    """The weight of interest"""
     rank_like: _Weight = 1.0
+    """What a like adds to engagement"""
     rank_reply: _Weight = 3.0
+    """What a reply adds"""
     rank_repost: _Weight = 5.0
+    """What a repost adds"""
     rank_close_friend: _Weight = 5.0
+    """The relationship with a close friend"""
     rank_frequent: _Weight = 3.0
+    """That with a frequent author"""
     rank_other: _Weight = 1.0
+    """That with anyone else"""
     rank_frequent_times: Annotated[int, Meta(ge=1)] = 3
+    """Reactions that make an author frequent"""
     rank_frequent_days: Annotated[int, Meta(ge=0, le=36_500)] = 30
+    """Within so many days"""
     rank_recent_reactions: Annotated[int, Meta(ge=0, le=5_000)] = 1_000
+    """Among so many of the reader's newest"""
 
     def __post_init__(self) -> None:
         if bool(self.kafka) != bool(self.cassandra):
@@ -84,6 +168,10 @@ class Settings(Struct, frozen=True, kw_only=True):
                 "FEEDLOOM_KEYSPACE (the namespace, unless set): "
                 f"expected up to 40 letters, digits and underscores, not {self.keyspace_name!r}"
             )
+        for server in ("kafka", "cassandra"):
+            if bool(getattr(self, f"{server}_username")) != bool(getattr(self, f"{server}_password")):
+                prefix = ENV_PREFIX + server.upper()
+                raise SetupError(f"set both {prefix}_USERNAME and {prefix}_PASSWORD, or neither")
         if self.retention_days == 0:
             raise SetupError("FEEDLOOM_RETENTION_DAYS: 0 would drop events unread; -1 keeps them for ever")
 

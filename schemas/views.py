@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from feedloom.schemas.fields import Extra, Visibility
 
@@ -106,8 +106,10 @@ class ListedUser(Struct):
 
 
 class Followee(ListedUser):
-    close_friend: bool
-    reposts: bool
+    """Another user's token gets the id alone."""
+
+    close_friend: bool | UnsetType = UNSET
+    reposts: bool | UnsetType = UNSET
 
 
 class ProfileCounts(Struct):

@@ -5,46 +5,49 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from feedloom.schemas.cql import derived_keyspace, full_name, keyspace_definitions, table_definition
 from feedloom.schemas.errors import SetupError
+from feedloom.schemas.settings import DEFAULT_REPLICAS
 from feedloom.schemas.tables import Table
 from feedloom.storage.cassandra_session import CassandraSession
 
 logger = logging.getLogger(__name__)
 
-_CQL_TYPES = {str: "text", int: "bigint"}
-_DERIVED_GRACE_SECONDS = 3 * 3600  # expired rows are tombstones for this long, and slices must step over them
-_DEFAULT_REPLICAS = 3
-
 
 class CassandraSchema:
     def __init__(self, session: CassandraSession, keyspace: str, replication: int | None) -> None:
         self._session = session
-        self._facts, self._derived = keyspace, f"{keyspace}_derived"
+        self._facts, self._derived = keyspace, derived_keyspace(keyspace)
         self._replication = replication
 
     def keyspace_of(self, table: Table[Any, Any]) -> str:
         return self._derived if table.derived else self._facts
 
     def name_of(self, table: Table[Any, Any]) -> str:
-        return f'"{self.keyspace_of(table)}"."{table.name}"'
+        return full_name(self._facts, table)
 
     async def has_table(self, table: Table[Any, Any]) -> bool:
         cql = "SELECT table_name FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?"
         return bool(await self._session.execute(cql, (self.keyspace_of(table), table.name)))
 
     async def create_tables(self, tables: Iterable[Table[Any, Any]]) -> None:
+        """What exists is left alone, so tables that someone else made take no right to create any."""
         nodes = Counter(self._session.data_centres)
         if (self._replication or 1) > min(nodes.values()):
             raise SetupError(f"FEEDLOOM_REPLICATION={self._replication}: Cassandra has {min(nodes.values())} nodes")
-        replicas = {centre: self._replication or min(count, _DEFAULT_REPLICAS) for centre, count in nodes.items()}
-        replication = {"class": "NetworkTopologyStrategy", **replicas}
-        for keyspace, durable in ((self._facts, True), (self._derived, nodes.total() > 1)):
-            await self._session.define(
-                f'CREATE KEYSPACE IF NOT EXISTS "{keyspace}" '
-                f"WITH replication = {replication} AND durable_writes = {durable}"
-            )
+        replicas = {centre: self._replication or min(count, DEFAULT_REPLICAS) for centre, count in nodes.items()}
+        for keyspace, cql in keyspace_definitions(self._facts, replicas, alone=nodes.total() == 1).items():
+            if not await self.replicas_of(keyspace):
+                await self._session.define(cql)
         for table in tables:
-            await self._session.define(self._definition(table))
+            if not await self.has_table(table):
+                await self._session.define(table_definition(self._facts, table))
+
+    async def replicas_of(self, keyspace: str) -> list[int]:
+        """In each data centre. Empty if there is no such keyspace."""
+        cql = "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?"
+        found = await self._session.execute(cql, (keyspace,))
+        return [int(count) for (options,) in found for name, count in options.items() if name != "class"]
 
     async def drop(self) -> None:
         for keyspace in (self._facts, self._derived):
@@ -61,26 +64,14 @@ class CassandraSchema:
         [(generation,)] = await self._session.execute("SELECT gossip_generation FROM system.local", rows=0)
         return str(generation)
 
+    async def facts_can_be_lost(self) -> bool:
+        return (
+            await self.replicas_of(self._facts) == [1] and await self._session.setting("commitlog_sync") == "periodic"
+        )
+
     async def warn_if_facts_can_be_lost(self) -> None:
-        cql = "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?"
-        found = await self._session.execute(cql, (self._facts,))
-        if [count for (options,) in found for name, count in options.items() if name != "class"] != ["1"]:
-            return
-        if await self._session.setting("commitlog_sync") == "periodic":
+        if await self.facts_can_be_lost():
             logger.warning(
                 "Cassandra has one replica and `commitlog_sync: periodic`, so a crash can lose acknowledged "
                 "writes. Set `commitlog_sync: batch`, or use three replicas."
             )
-
-    def _definition(self, table: Table[Any, Any]) -> str:
-        key, position = f'"{table.key_name}"', f'"{table.position_name}"'
-        options = [f"CLUSTERING ORDER BY ({position} {'DESC' if table.descending else 'ASC'})"]
-        if table.derived:
-            options.append(f"gc_grace_seconds = {_DERIVED_GRACE_SECONDS}")
-        if table.conditional:
-            options.append("read_repair = 'NONE'")  # a repair could copy half of a conditional batch
-        return (
-            f"CREATE TABLE IF NOT EXISTS {self.name_of(table)} ({key} {_CQL_TYPES[table.key_type]}, "
-            f"{position} {_CQL_TYPES[table.position_type]}, value blob, PRIMARY KEY ({key}, {position})) "
-            f"WITH {' AND '.join(options)}"
-        )

@@ -8,14 +8,17 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import cassandra
+from cassandra.auth import PlainTextAuthProvider
 from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, NoHostAvailable
 from cassandra.connection import ConnectionBusy, ConnectionException, DefaultEndPoint
 from cassandra.policies import DCAwareRoundRobinPolicy, ExponentialReconnectionPolicy, TokenAwarePolicy
 from cassandra.protocol import IsBootstrappingErrorMessage, OverloadedErrorMessage, ServerError
 from cassandra.query import BatchStatement, BatchType, BoundStatement, tuple_factory
 
-from feedloom.schemas.errors import Unavailable, Unreadable
+from feedloom.schemas.errors import Refused, SetupError, Unavailable, Unreadable
+from feedloom.schemas.settings import Settings
 from feedloom.storage.row_limiter import RowLimiter
+from feedloom.storage.tls import tls_context
 
 Row = tuple[Any, ...]
 
@@ -51,12 +54,16 @@ class CassandraSession:
         """The data centre of each known node."""
         return [host.datacenter for host in self._metadata.all_hosts()]
 
+    @property
+    def nodes_down(self) -> list[str]:
+        return [str(host.endpoint) for host in self._metadata.all_hosts() if host.is_up is False]
+
     def replicas(self, keyspace: str, routing_key: bytes) -> Hashable:
         return frozenset(self._metadata.get_replicas(keyspace, routing_key))
 
     async def setting(self, name: str) -> str | None:
         """None where the server does not tell, as a managed service may not."""
-        with suppress(cassandra.RequestValidationException):
+        with suppress(cassandra.RequestValidationException, Refused):
             for (value,) in await self.execute("SELECT value FROM system_views.settings WHERE name = ?", (name,)):
                 return str(value)
         return None
@@ -123,14 +130,47 @@ def _translated_errors() -> Iterator[None]:
         yield
     except cassandra.ReadFailure as error:
         raise Unreadable(f"Cassandra gave up on a read: {error}") from error
+    except cassandra.Unauthorized as error:
+        raise Refused(f"FEEDLOOM_CASSANDRA_USERNAME lacks a right: {error}") from error
     except _OUTAGES as error:
         raise Unavailable(f"Cassandra did not answer: {error}") from error
 
 
+def _security(settings: Settings) -> dict[str, Any]:
+    name, user = settings.cassandra_tls_name, settings.cassandra_username
+    wanted = settings.cassandra_tls or bool(name)
+    return {
+        "ssl_context": tls_context(wanted, settings.cassandra_ca_file, "FEEDLOOM_CASSANDRA_CA_FILE"),
+        "ssl_options": {"server_hostname": name} if name else None,
+        "auth_provider": PlainTextAuthProvider(user, settings.cassandra_password) if user else None,
+    }
+
+
+def _connect(cluster: Any, centre: str) -> Any:
+    try:
+        return cluster.connect()
+    except NoHostAvailable as error:
+        causes = str(error)
+        if "CERTIFICATE_VERIFY_FAILED" in causes:
+            raise Refused(
+                "Cassandra's certificate is not trusted. "
+                f"Check FEEDLOOM_CASSANDRA_CA_FILE and FEEDLOOM_CASSANDRA_TLS_NAME: {causes}"
+            ) from None
+        if "password are incorrect" in causes or "requires authentication" in causes:
+            raise Refused("Cassandra wants another FEEDLOOM_CASSANDRA_USERNAME or password") from None
+        known = {host.datacenter for host in cluster.metadata.all_hosts()} - {None}
+        if centre and known and centre not in known:
+            raise SetupError(f"FEEDLOOM_CASSANDRA_DATACENTER={centre}: Cassandra has {', '.join(known)}") from None
+        raise
+
+
 @asynccontextmanager
-async def connect_cassandra(addresses: Sequence[tuple[str, int]]) -> AsyncIterator[CassandraSession]:
+async def connect_cassandra(
+    addresses: Sequence[tuple[str, int]], settings: Settings | None = None
+) -> AsyncIterator[CassandraSession]:
+    settings = settings or Settings()
     profile = ExecutionProfile(
-        load_balancing_policy=TokenAwarePolicy(DCAwareRoundRobinPolicy()),
+        load_balancing_policy=TokenAwarePolicy(DCAwareRoundRobinPolicy(settings.cassandra_datacenter)),
         consistency_level=cassandra.ConsistencyLevel.LOCAL_QUORUM,
         serial_consistency_level=cassandra.ConsistencyLevel.LOCAL_SERIAL,
         request_timeout=_REQUEST_SECONDS,
@@ -146,10 +186,11 @@ async def connect_cassandra(addresses: Sequence[tuple[str, int]]) -> AsyncIterat
         reconnection_policy=ExponentialReconnectionPolicy(0.25, 2, max_attempts=None),
         idle_heartbeat_interval=2,
         idle_heartbeat_timeout=2,
+        **_security(settings),
     )
     try:
         with _translated_errors():
-            session = await asyncio.to_thread(cluster.connect)
+            session = await asyncio.to_thread(_connect, cluster, settings.cassandra_datacenter)
         session.default_fetch_size = None  # a callback would get the first page alone
         yield CassandraSession(session)
     finally:

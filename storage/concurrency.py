@@ -80,6 +80,18 @@ async def together(*calls: Awaitable[R]) -> list[R]:
             task.cancel()
 
 
+async def unless_stopped(stop: asyncio.Event, work: Coroutine[Any, Any, object]) -> None:
+    tasks = [asyncio.create_task(work), asyncio.create_task(stop.wait())]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    if not tasks[0].cancelled():
+        tasks[0].result()
+
+
 async def bounded_map(call: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
     """The results come in the order of finishing."""
     remaining = iter(items)

@@ -30,6 +30,8 @@ class Inboxes:
         self.cache = cache
         self.delivered = 0
         """Rows that this process has pushed."""
+        self.long_pages = 0
+        """Pages of long fan-outs that it has finished."""
 
     async def deliver(self, deliveries: Deliveries, ttl_seconds: int) -> None:
         await self._write(deliveries, ttl_seconds)

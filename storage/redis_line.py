@@ -37,6 +37,7 @@ class RedisLine:
         self._silent_ticks = 0
         self._failed_micros: int | None = None
         self.round_trips = 0
+        self.last_failure = ""
 
     @property
     def broken(self) -> bool:
@@ -64,8 +65,9 @@ class RedisLine:
             try:
                 await self._exchange(calls)
             except (RedisError, OSError) as error:
+                self.last_failure = str(error) or "it timed out"
                 if self._failed_micros is None:
-                    logger.warning("Going on without Redis: %s", str(error) or "it timed out")
+                    logger.warning("Going on without Redis: %s", self.last_failure)
                 self._failed_micros = self._clock()
                 calls, self._queued = calls + self._queued, []
                 self._called.clear()

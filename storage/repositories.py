@@ -9,6 +9,7 @@ from feedloom.storage.generations import Generations
 from feedloom.storage.inboxes import Inboxes
 from feedloom.storage.landmarks import Landmarks
 from feedloom.storage.members import Members
+from feedloom.storage.meter import Meter
 from feedloom.storage.minter import Minter
 from feedloom.storage.names import Names
 from feedloom.storage.outboxes import Outboxes
@@ -28,7 +29,8 @@ class Repositories:
     ) -> None:
         self.store, self.cache, self.generations = store, cache, generations
         self.bounds, self.clock = bounds, clock
-        self.tiers = tiers = Tiers(cache, clock)
+        self.meter = Meter()
+        self.tiers = tiers = Tiers(cache, clock, self.meter)
         self.names = Names(store, clock)
         self.outboxes = Outboxes(store, tiers, bounds)
         self.posts = Posts(store, tiers, self.names, self.outboxes)

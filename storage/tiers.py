@@ -10,6 +10,7 @@ import msgspec
 from feedloom.schemas.times import SECOND, Clock
 from feedloom.storage.cache import Cache
 from feedloom.storage.concurrency import together
+from feedloom.storage.meter import Meter
 
 Id = TypeVar("Id", bound=Hashable)
 V = TypeVar("V")
@@ -50,8 +51,8 @@ class Records(Generic[Id, V]):
 
 
 class Tiers:
-    def __init__(self, cache: Cache, clock: Clock) -> None:
-        self.cache, self._clock = cache, clock
+    def __init__(self, cache: Cache, clock: Clock, meter: Meter | None = None) -> None:
+        self.cache, self._clock, self._meter = cache, clock, meter or Meter()
         self.forget()
 
     @property
@@ -68,13 +69,18 @@ class Tiers:
         """One round trip if the shared cache has them all. A record that does not exist is left out."""
         if not 0 <= self._clock() - self._memory_micros < MEMORY_MICROS:
             self.forget()
-        memory, missing = self._memory, []
+        memory, missing, asked, hits = self._memory, [], 0, 0
         for records, ids, into, hot in wants:
+            asked += len(ids)
             if ids and hot and (known := (remembered := memory[records]).keys() & ids):
                 into.update({each: remembered[each] for each in known})
-                ids = set(ids) - known
+                ids, hits = set(ids) - known, hits + len(known)
             if ids:
                 missing.append((records, ids, into, hot))
+        if asked:
+            self._meter.lookups.inc(asked)
+        if hits:
+            self._meter.memory_hits.inc(hits)
         if not missing:
             return
         if self.shared:
@@ -96,7 +102,10 @@ class Tiers:
     async def _through_cache(self, wants: list[Want]) -> list[dict[Any, Any]]:
         keys = [f"{records.prefix}{each}" for records, ids, _, _ in wants for each in ids]
 
+        missed: list[str] = []
+
         async def load(missing: list[str]) -> dict[str, bytes]:
+            missed.extend(missing)
             named = dict(zip(keys, ((records, each) for records, ids, _, _ in wants for each in ids), strict=True))
             wanted: dict[Records[Any, Any], set[Any]] = defaultdict(set)
             for records, each in map(named.__getitem__, missing):
@@ -105,6 +114,7 @@ class Tiers:
             return {key: value for each in encoded for key, value in each}
 
         values = iter(await self.cache.read_through(keys, load))
+        self._meter.redis_hits.inc(len(keys) - len(missed))
         return [
             {each: decode(value) for each, value in zip(ids, values, strict=False) if value is not None}
             for decode, ids in [(want[0].decode, want[1]) for want in wants]

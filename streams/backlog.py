@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from feedloom.schemas.errors import SetupError, Unavailable
+from feedloom.schemas.times import SECOND
 from feedloom.schemas.topics import CONSUMED_TOPICS, Offsets, Partition, Topic
 from feedloom.storage.progress import Losses, Progress, stretch_name
 from feedloom.streams.log import Extent, Log
@@ -22,6 +23,9 @@ class Backlog(NamedTuple):
     """Offsets that retention removed before a worker applied them."""
     dead_letters: int
 
+    def waited_seconds(self, now_micros: int) -> float:
+        return max(0, now_micros - self.oldest_micros) / SECOND if self.events and self.oldest_micros else 0
+
 
 class _Survey(NamedTuple):
     applied: Offsets
@@ -30,10 +34,11 @@ class _Survey(NamedTuple):
     """Below these, nothing is left to apply."""
     oldest_micros: int | None
     new_losses: Losses
+    first_records: Offsets
 
 
 async def measure_backlog(progress: Progress, log: Log) -> Backlog:
-    applied, extents, waiting_from, oldest_micros, new_losses = await _survey(progress, log)
+    applied, extents, waiting_from, oldest_micros, new_losses, _ = await _survey(progress, log)
     return Backlog(
         events=sum(max(0, extents[partition].end - offset) for partition, offset in waiting_from.items()),
         oldest_micros=oldest_micros,
@@ -44,6 +49,11 @@ async def measure_backlog(progress: Progress, log: Log) -> Backlog:
             if partition[0] is Topic.DEAD_LETTERS
         ),
     )
+
+
+async def waiting_records(progress: Progress, log: Log) -> Offsets:
+    """The offset of each partition's first record that a worker could apply now."""
+    return (await _survey(progress, log)).first_records
 
 
 async def close_gaps(progress: Progress, log: Log) -> None:
@@ -99,6 +109,7 @@ async def _survey(progress: Progress, log: Log) -> _Survey:
         starts | {p: records[0].offset if records else reached for p, (records, reached) in probes.items()},
         min((probe.records[0].appended_micros for probe in probes.values() if probe.records), default=None),
         {stretch_name(p, done): start - done for p, start in starts.items() if (done := applied.get(p, 0)) < start},
+        {partition: records[0].offset for partition, (records, _) in probes.items() if records},
     )
 
 

@@ -23,7 +23,9 @@ def pytest_collection_modifyitems(items):
     """Tests of the servers take turns in one process, since some kill them. The rest run beside those."""
     for item in items:
         variants = item.callspec.id.split("-") if hasattr(item, "callspec") else []
-        if "stack" in item.fixturenames or {"cluster", "redis"} & set(variants):
+        if own := {"guarded", "three_nodes"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(own.pop()))
+        elif "stack" in item.fixturenames or {"cluster", "redis"} & set(variants):
             item.add_marker(pytest.mark.xdist_group("servers"))
 
 

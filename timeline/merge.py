@@ -47,6 +47,10 @@ class HomeEntries:
         uncovered = self._live_claims().not_covering(self.authors, lowest) | self._marked
         await self._load_celebrity_heads()
         pulled = await self._data.outboxes.newest(uncovered, count, before, lowest, self._heads)
+        if pushed:
+            self._data.meter.inbox_entries.inc(len(pushed))
+        if pulled:
+            self._data.meter.outbox_entries.inc(len(pulled))
         return merge_newest(pulled, pushed, count)
 
     async def _pushed(self, count: int, before: int | None) -> list[Entry]:

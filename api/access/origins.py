@@ -31,6 +31,8 @@ class Origins:
         # Another site can point its own name at 127.0.0.1, and is then the same origin to the browser.
         if not _is_loopback(host) and _name_in(host) not in self._hosts:
             raise Forbidden("Host: with no key or secret set, it must be localhost, or in FEEDLOOM_ALLOWED_HOSTS")
+        if not self._hosts and (b"x-forwarded-for" in headers or b"forwarded" in headers):
+            raise Forbidden("Forwarded: behind a proxy, set FEEDLOOM_API_KEYS, or else FEEDLOOM_ALLOWED_HOSTS")
         if (origin := headers.get(b"origin")) is None:
             foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
         else:

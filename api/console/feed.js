@@ -61,7 +61,7 @@ export class Feed {
           if (event === "reset") return this.reload();
           this.setLive("live", "good");
           poll = id;
-          if (event) this.take(event, JSON.parse(data));
+          if (["post", "edit", "delete"].includes(event)) this.take(event, JSON.parse(data));
         }
       } catch (error) {
         if (error.status === 401 || error.status === 403) return this.setLive("offline", "bad");
@@ -125,6 +125,16 @@ export class Feed {
   async delete(id) {
     await call("DELETE", path("users", this.user, "posts", id));
     this.remove(id);
+  }
+
+  // Keeps the reader's place, which a reload would not.
+  removeAuthor(author, { repostsOfThemToo }) {
+    const shown = [...this.cards.values()];
+    const goes = ({ post, subject }) => post.author.id === author || (repostsOfThemToo && subject.author.id === author);
+    const focused = shown.findIndex((card) => card.node.contains(document.activeElement));
+    for (const card of shown.filter(goes)) this.remove(card.post.id);
+    for (const post of this.waiting.values()) if (post.author.id === author) this.remove(post.id);
+    if (focused >= 0) shown.slice(focused).find((card) => !goes(card))?.node.querySelector("a").focus();
   }
 
   remove(id) {

@@ -26,7 +26,9 @@ function showHome(user, order, signal) {
   async function relate(method, kind, target) {
     await call(method, path("users", user, kind, target));
     toast(`${DONE[kind][method === "PUT" ? 0 : 1]} ${target}`);
-    render();
+    if ((kind === "following") === (method === "PUT")) return render();
+    feed.removeAuthor(target, { repostsOfThemToo: kind !== "following" });
+    showPeople(user, relate, signal);
   }
 
   for (const tab of ["newest", "ranked"]) {
@@ -34,6 +36,8 @@ function showHome(user, order, signal) {
   }
   const feed = new Feed({ user, order, signal, relate, reload: render });
   const [form, send] = [byId("compose"), postingOnce(user)];
+  if (form.dataset.user !== user) form.reset();
+  form.dataset.user = user;
   form.text.placeholder = `Post as ${user}`;
   form.onsubmit = action(async () => {
     feed.prepend(await send({ text: form.text.value, visibility: form.visibility.value }));
@@ -54,6 +58,16 @@ function askForKey(reason) {
   if (!byId("key-dialog").open) byId("key-dialog").showModal();
 }
 
+// A user's token opens only one home.
+function ownerOf(key) {
+  try {
+    const claims = atob(key.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
+    return JSON.parse(new TextDecoder().decode(Uint8Array.from(claims, (each) => each.charCodeAt(0)))).sub;
+  } catch {
+    return null;
+  }
+}
+
 function start() {
   charting.abort();
   charting = new AbortController();
@@ -72,6 +86,8 @@ byId("key-form").onsubmit = action(({ target }) => {
   sessionStorage.key = target.key.value.trim();
   target.reset();
   byId("key-dialog").close();
+  const owner = ownerOf(sessionStorage.key);
+  if (owner) history.replaceState(null, "", homeLink(owner));
   start();
 });
 events.addEventListener("unauthorized", ({ detail }) => askForKey(sessionStorage.key ? detail : "This server needs one."));

@@ -4,6 +4,7 @@ const LIMITS = { minimum: "from", maximum: "up to", maxLength: "longest", maxIte
 
 const prose = (text = "") => text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
 const written = (example, indent) => (typeof example === "string" ? example : JSON.stringify(example, null, indent));
+const titleOf = (name) => name.replace(/_[\w.]*\.(\w+)_$/, " of $1");
 const anchorOf = (name) => `type-${name.replace(/\W/g, "_")}`;
 
 function typeOf(schema) {
@@ -11,7 +12,7 @@ function typeOf(schema) {
   if (choices) return choices.flatMap((each, index) => [index > 0 && " or ", ...typeOf(each)]);
   if (schema.$ref) {
     const name = schema.$ref.split("/").pop();
-    return [element("a", { href: `#${anchorOf(name)}` }, name)];
+    return [element("a", { href: `#${anchorOf(name)}` }, titleOf(name))];
   }
   const limits = Object.keys(LIMITS).filter((limit) => schema[limit] !== undefined && schema[limit] !== null);
   const notes = limits.map((limit) => `${LIMITS[limit]} ${JSON.stringify(schema[limit])}`).join(", ");
@@ -78,7 +79,7 @@ function show({ paths, tags, components: { schemas } }) {
   const grouped = (build) =>
     tags.flatMap(({ name }) => [element("h2", {}, name), ...operations.filter((each) => each.tags.includes(name)).map(build)]);
   const types = Object.entries(schemas).map(([name, schema]) =>
-    element("section", { class: "card", id: anchorOf(name) }, element("h3", {}, name), table(fieldsOf(schema))),
+    element("section", { class: "card", id: anchorOf(name) }, element("h3", {}, titleOf(name)), table(fieldsOf(schema))),
   );
   fill(byId("contents"), grouped(({ operationId, summary }) => element("a", { href: `#${operationId}` }, summary)));
   fill(byId("reference"), grouped((operation) => operationCard(operation, schemas)), element("h2", {}, "Types"), types);

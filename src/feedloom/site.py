@@ -1,12 +1,14 @@
 """Puts one site together from its settings: embedded or cluster, the same parts above three interfaces."""
 
 import asyncio
+import logging
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -15,13 +17,13 @@ from feedloom.consumers.embedded_worker import consume_embedded
 from feedloom.consumers.handlers import build_handlers
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.errors import SetupError
+from feedloom.schemas.errors import Refused, SetupError, Unavailable
 from feedloom.schemas.migrations import Migration
 from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings, parse_addresses
 from feedloom.schemas.times import Clock, system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.storage.cache import Cache, NoCache
-from feedloom.storage.concurrency import background, together
+from feedloom.storage.concurrency import background, together, unless_stopped
 from feedloom.storage.generations import Generations
 from feedloom.storage.landmarks import Landmarks
 from feedloom.storage.migrator import check_format, migrate_store, stored_version
@@ -34,6 +36,11 @@ from feedloom.streams.backlog import close_gaps, refuse_replaced_log, refuse_res
 from feedloom.streams.embedded_log import EmbeddedLog
 from feedloom.streams.log import Log
 from feedloom.streams.retrying import until_available
+
+if TYPE_CHECKING:
+    from feedloom.consumers.faust_worker import FaustWorker
+
+logger = logging.getLogger(__name__)
 
 _LOCK_POLL_SECONDS = 0.2
 _GAP_CHECK_SECONDS = 60
@@ -50,12 +57,18 @@ class Site:
         """Applies the embedded log beside the block. On the cluster, workers do that."""
         return background(self._consume_embedded(self.log)) if isinstance(self.log, EmbeddedLog) else nullcontext()
 
-    async def work_until(self, stop: asyncio.Event) -> None:
+    async def work_until(self, stop: asyncio.Event, on_start: Callable[["FaustWorker"], object] = bool) -> None:
+        """When a broker's failure crashes Faust, another is started in its place."""
         from feedloom.consumers.faust_worker import FaustWorker
 
-        await self._prepare_to_consume()
-        async with background(self._keep_closing_gaps()), background(self._keep_notes()):
-            await FaustWorker(self.settings, self._new_pipeline).run(stop)
+        async def consume() -> None:
+            await unless_stopped(stop, self._prepare_to_consume())
+            if not stop.is_set():
+                on_start(worker := FaustWorker(self.settings, self._new_pipeline))
+                async with background(self._keep_closing_gaps()), background(self._keep_notes()):
+                    await worker.run(stop)
+
+        await until_available(consume)
 
     async def _consume_embedded(self, log: EmbeddedLog) -> None:
         # Two consumers on one file would be right, but would do everything twice.
@@ -97,7 +110,9 @@ class Site:
 
     def _new_pipeline(self) -> Pipeline:
         handlers = build_handlers(self.data, self.log, self.settings.celebrity_threshold)
-        return Pipeline(handlers, partial(publish_letters, self.log), self.data.progress, self.settings)
+        return Pipeline(
+            handlers, partial(publish_letters, self.log), self.data.progress, self.settings, self.data.meter
+        )
 
 
 @asynccontextmanager
@@ -113,7 +128,7 @@ async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncItera
     from feedloom.streams.kafka.log import connect_kafka
 
     addresses = parse_addresses(settings.cassandra, "FEEDLOOM_CASSANDRA")
-    async with connect_cassandra(addresses) as session, connect_kafka(settings) as log:
+    async with connect_cassandra(addresses, settings) as session, connect_kafka(settings) as log:
         store = CassandraStore(
             session, settings.keyspace_name, settings.replication, settings.cassandra_keys_per_statement
         )
@@ -139,15 +154,27 @@ async def _note_landmark(landmarks: Landmarks, log: Log) -> None:
     await landmarks.note({partition: extent.end for partition, extent in (await log.extents()).items()})
 
 
+async def _check_log(log: Log, progress: Progress) -> None:
+    applied, missing = await progress.read(), await log.missing_topics()
+    if missing:
+        raise SetupError(f"Kafka lacks the topics {', '.join(missing)}. Run `feedloom migrate`")
+    refuse_replaced_log(applied, await log.extents())
+
+
 def embedded_file(settings: Settings) -> Path:
     return Path(settings.data_dir, f"{settings.keyspace_name}.sqlite")
 
 
 @asynccontextmanager
 async def open_site(
-    settings: Settings, bounds: Bounds | None = None, clock: Clock = system_clock, *, create: bool = True
+    settings: Settings,
+    bounds: Bounds | None = None,
+    clock: Clock = system_clock,
+    *,
+    create: bool = True,
+    needs_log: bool = True,
 ) -> AsyncIterator[Site]:
-    """`create` is for the embedded mode, which needs no `migrate` to begin."""
+    """`create` is for the embedded mode, which needs no `migrate` to begin. Reading can do without the log."""
     if not (create or settings.clustered or embedded_file(settings).exists()):
         raise SetupError(
             f"there is no site in {embedded_file(settings)}. "
@@ -160,9 +187,12 @@ async def open_site(
         ):
             await migrate(settings, store, log)
         await check_format(store)
-        if missing := await log.missing_topics():
-            raise SetupError(f"Kafka lacks the topics {', '.join(missing)}. Run `feedloom migrate`")
-        refuse_replaced_log(await Progress(store, settings.namespace).read(), await log.extents())
+        try:
+            await _check_log(log, Progress(store, settings.namespace))
+        except Unavailable as error:
+            if needs_log or isinstance(error, Refused):
+                raise
+            logger.warning("Starting without the log, so writes will fail until it answers: %s", error)
 
         generations = Generations(store, clock)
         await generations.refresh()

@@ -1,21 +1,35 @@
 """Kafka's topics and their offsets. Every call here blocks."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
-from feedloom.schemas.errors import SetupError, Unavailable
-from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings
+from feedloom.schemas.errors import Refused, SetupError, Unavailable
+from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Offsets, Partition, Topic
+from feedloom.streams.kafka.connection import Refusals, connection_config
+from feedloom.streams.kafka.topic_plan import plan_topics, required_config
 from feedloom.streams.log import Extent
 
 _READ_SECONDS = 4
 _CHANGE_SECONDS = 30
-_DEFAULT_REPLICAS = 3
+
+
+class TopicState(NamedTuple):
+    partitions: int
+    replicas: int
+    in_sync: int
+    """Of its worst partition."""
+    config: dict[str, str]
+
+
+class Layout(NamedTuple):
+    brokers: int
+    topics: dict[str, TopicState]
 
 
 class KafkaAdmin:
@@ -23,6 +37,7 @@ class KafkaAdmin:
         self._settings = settings
         self._topics = {settings.topic_name(topic): topic for topic in Topic}
         self._client: AdminClient | None = None
+        self._refusals = Refusals()
 
     def missing_topics(self) -> list[str]:
         present = {name for name, _ in self._partitions()}
@@ -48,28 +63,44 @@ class KafkaAdmin:
         return {(self._topics[at.topic], at.partition): at.offset for at in places if at.topic in self._topics}
 
     def create_topics(self) -> None:
-        config = {"message.timestamp.type": "LogAppendTime"}  # else retention would eat an import of old posts
-        if days := self._settings.retention_days:  # the default must never shorten an existing log
-            config |= _retention(days)
-        missing = self.missing_topics()
+        """It asks for no change that is not needed, so topics that someone else made take no right to manage them."""
+        existing, wanted = self.layout().topics, required_config(self._settings)
         with self._admin() as admin:
             brokers = len(admin.list_topics(timeout=_READ_SECONDS).brokers)
-            replicas = self._settings.replication or min(brokers, _DEFAULT_REPLICAS)
-            if replicas > brokers:
-                raise SetupError(f"FEEDLOOM_REPLICATION={replicas}: Kafka has {brokers} brokers")
-            defaults = {"min.insync.replicas": str(replicas // 2 + 1)} | _retention(DEFAULT_RETENTION_DAYS)
-            for name, topic in self._topics.items():
-                if name in missing:
-                    partitions = 1 if topic is Topic.DEAD_LETTERS else self._settings.partitions
-                    wanted = NewTopic(name, partitions, replicas, config=defaults | config)
+            for name, partitions, replicas, config in plan_topics(self._settings, brokers):
+                if name not in existing:
+                    if replicas > brokers:
+                        raise SetupError(f"FEEDLOOM_REPLICATION={replicas}: Kafka has {brokers} brokers")
+                    new = NewTopic(name, partitions, replicas, config=config)
                     with _ignoring(KafkaError.TOPIC_ALREADY_EXISTS):
-                        admin.create_topics([wanted], request_timeout=_CHANGE_SECONDS)[name].result()
-                else:
-                    entries = [
-                        ConfigEntry(*item, incremental_operation=AlterConfigOpType.SET) for item in config.items()
-                    ]
+                        admin.create_topics([new], request_timeout=_CHANGE_SECONDS)[name].result()
+                elif changes := wanted.items() - existing[name].config.items():
+                    entries = [ConfigEntry(*item, incremental_operation=AlterConfigOpType.SET) for item in changes]
                     resource = ConfigResource("topic", name, incremental_configs=entries)
                     admin.incremental_alter_configs([resource], request_timeout=_CHANGE_SECONDS)[resource].result()
+
+    def layout(self) -> Layout:
+        with self._admin() as admin:
+            found = admin.list_topics(timeout=_READ_SECONDS)
+            topics = {}
+            for name in [name for name in self._topics if name in found.topics]:
+                [described] = admin.describe_configs(
+                    [ConfigResource("topic", name)], request_timeout=_READ_SECONDS
+                ).values()
+                partitions = found.topics[name].partitions.values()
+                topics[name] = TopicState(
+                    len(partitions),
+                    min(len(each.replicas) for each in partitions),
+                    min(len(each.isrs) if each.leader >= 0 else 0 for each in partitions),
+                    {setting: entry.value for setting, entry in described.result().items()},
+                )
+        return Layout(len(found.brokers), topics)
+
+    def count_workers(self) -> int:
+        group = self._settings.keyspace_name
+        with self._admin() as admin, _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
+            return len(admin.describe_consumer_groups([group], request_timeout=_READ_SECONDS)[group].result().members)
+        return 0
 
     def forget_consumers(self) -> None:
         group = self._settings.keyspace_name
@@ -109,19 +140,20 @@ class KafkaAdmin:
     def _admin(self) -> Iterator[AdminClient]:
         client = self._client
         if client is None:
-            options = {"bootstrap.servers": self._settings.kafka, "allow.auto.create.topics": False}
-            client = self._client = AdminClient(options, logger=logging.getLogger("kafka"))  # type: ignore[arg-type]
+            options = connection_config(self._settings.kafka, self._settings)
+            options |= {"allow.auto.create.topics": False, "error_cb": self._refusals.note}
+            client = self._client = AdminClient(options)
         try:
             yield client
         except KafkaException as error:
             self._client = None  # after a broker restart, an old client can go on failing
-            raise Unavailable(f"Kafka at {self._settings.kafka} did not answer: {error.args[0].str()}") from error
+            client.poll(0)
+            refusal, self._refusals.last, cause = self._refusals.last, None, error.args[0]
+            if refusal or cause.name().endswith("AUTHORIZATION_FAILED"):
+                raise Refused(refusal or f"FEEDLOOM_KAFKA_USERNAME lacks a right: {cause.name()}") from error
+            raise Unavailable(f"Kafka at {self._settings.kafka} did not answer: {cause.str()}") from error
         finally:
             client.poll(0)  # hands over its queued log lines
-
-
-def _retention(days: int) -> dict[str, str]:
-    return {"retention.ms": str(-1 if days < 0 else days * 86_400_000)}
 
 
 @contextmanager

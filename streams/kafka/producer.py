@@ -1,7 +1,6 @@
 """Publishing to Kafka. A plain producer with a poll thread: the library's asyncio one holds messages for seconds."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,31 +13,29 @@ from confluent_kafka import Message as Delivery
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Offsets, Topic
+from feedloom.streams.kafka.connection import connection_config
 from feedloom.streams.log import Message
 
-_DELIVERY_MS = 4_500
+_DELIVERY_MS = 4_200
 _QUEUE_KIB = 64 * 1024
 _POLL_SECONDS = 0.1
 
 
-def producer_config(servers: str, delivery_ms: int) -> dict[str, Any]:
-    return {
-        "bootstrap.servers": servers,
+def producer_config(servers: str, delivery_ms: int, settings: Settings | None = None) -> dict[str, Any]:
+    return connection_config(servers, settings or Settings()) | {
         "partitioner": "murmur2_random",  # the Java client's hash; the default is another
         "enable.idempotence": True,
         "compression.type": "lz4",
         "linger.ms": 1,
         "delivery.timeout.ms": delivery_ms,
         "queue.buffering.max.kbytes": _QUEUE_KIB,
-        "reconnect.backoff.max.ms": 1_000,
-        "logger": logging.getLogger("kafka"),
     }
 
 
 class KafkaProducer:
     def __init__(self, settings: Settings) -> None:
         self._names = {topic: settings.topic_name(topic) for topic in Topic}
-        self._producer = Producer(producer_config(settings.kafka, _DELIVERY_MS))
+        self._producer = Producer(producer_config(settings.kafka, _DELIVERY_MS, settings))
         self._closing = threading.Event()
         self._poller = threading.Thread(target=self._poll, name="kafka-producer", daemon=True)
         self._poller.start()
@@ -53,7 +50,12 @@ class KafkaProducer:
                 self._producer.produce(self._names[topic], value, key, headers=list(headers), on_delivery=report)
         except (BufferError, KafkaException) as error:
             raise Unavailable(f"Kafka cannot take more now: {error}") from error
-        if failure := await receipt.outcome:
+        try:
+            async with asyncio.timeout(_DELIVERY_MS / 1000):  # the client looks at its own limit only once a second
+                failure = await receipt.outcome
+        except TimeoutError:
+            raise Unavailable("Kafka did not take the event in time") from None
+        if failure:
             raise Unavailable(f"Kafka did not take the event: {failure.str()}")
         return receipt.offsets
 

@@ -1,6 +1,5 @@
 """Reads committed records from given offsets, outside any consumer group. Every call here blocks."""
 
-import logging
 import time
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -9,6 +8,7 @@ from confluent_kafka import Message as KafkaRecord
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Offsets, Partition
+from feedloom.streams.kafka.connection import connection_config
 from feedloom.streams.log import Record, Stretch
 
 _READ_SECONDS = 5
@@ -61,8 +61,8 @@ class RangeReader:
     def _connected(self) -> Consumer:
         if self._consumer is None:
             self._consumer = Consumer(
-                {
-                    "bootstrap.servers": self._settings.kafka,
+                connection_config(self._settings.kafka, self._settings)
+                | {
                     "group.id": f"{self._settings.keyspace_name}.reader",  # demanded by the client, never joined
                     "enable.auto.commit": False,
                     "enable.partition.eof": True,
@@ -72,7 +72,6 @@ class RangeReader:
                     "fetch.queue.backoff.ms": 10,
                     "max.partition.fetch.bytes": 16_384,
                     "queued.min.messages": 100,
-                    "logger": logging.getLogger("kafka"),
                 }
             )
         return self._consumer

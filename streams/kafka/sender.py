@@ -10,6 +10,8 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from feedloom.schemas.errors import SetupError, Unavailable
+from feedloom.schemas.settings import Settings
+from feedloom.streams.kafka.connection import Refusals
 from feedloom.streams.kafka.producer import producer_config
 
 Report = Callable[[str | None, int | None, int | None], None]
@@ -24,12 +26,16 @@ _LINGER_MS = 10
 
 
 class Sender:
-    def __init__(self, servers: str, timeout_seconds: float, overrides: Mapping[str, Any]) -> None:
-        config = producer_config(servers, round(timeout_seconds * 1000))
+    def __init__(
+        self, servers: str, timeout_seconds: float, overrides: Mapping[str, Any], settings: Settings | None = None
+    ) -> None:
+        config = producer_config(servers, round(timeout_seconds * 1000), settings)
+        self._refusals = Refusals()
         config |= {
             "queue.buffering.max.messages": _QUEUED_MESSAGES,
             "topic.metadata.propagation.max.ms": _TOPIC_WAIT_MS,
             "linger.ms": _LINGER_MS,
+            "error_cb": self._refusals.note,
         }
         try:
             self._producer = Producer(config | dict(overrides))
@@ -45,7 +51,7 @@ class Sender:
         """Waits while the queue is full. The delivery timeout ends that."""
         while True:
             try:
-                return self._producer.produce(topic, value, key, on_delivery=partial(_report, report, topic))
+                return self._producer.produce(topic, value, key, on_delivery=partial(self._report, report, topic))
             except BufferError:
                 if threading.current_thread() is self._poller:
                     raise Unavailable("the queue is full, and on_delivery cannot wait for room") from None
@@ -68,12 +74,12 @@ class Sender:
         while not self._closing.is_set():
             self._producer.poll(_POLL_SECONDS)
 
-
-def _report(report: Report, topic: str, error: KafkaError | None, message: Message) -> None:
-    if error:
-        report(_cause(error, topic), None, None)
-    else:
-        report(None, message.partition(), message.offset())
+    def _report(self, report: Report, topic: str, error: KafkaError | None, message: Message) -> None:
+        if error:
+            report(self._refusals.last or _cause(error, topic), None, None)
+        else:
+            self._refusals.last = None
+            report(None, message.partition(), message.offset())
 
 
 def _cause(error: KafkaError, topic: str) -> str:

@@ -17,7 +17,7 @@ from feedloom.schemas.errors import InvalidValue, SetupError
 from feedloom.schemas.events import LINK_FIELDS, Event, encode_event
 from feedloom.schemas.fields import Extra, Visibility
 from feedloom.schemas.ids import is_serial
-from feedloom.schemas.settings import parse_addresses
+from feedloom.schemas.settings import Settings, parse_addresses
 from feedloom.schemas.times import from_micros, system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.streams.admission import admit
@@ -83,7 +83,7 @@ class Publisher:
     `kafka` and `namespace` default to `FEEDLOOM_KAFKA` and `FEEDLOOM_NAMESPACE`. To mint post ids it needs `api`, the
     URL of a Feedloom server (with `api_key`, if that has keys), or `node`, a number from 512 to 1023 that no other
     machine or container has. `on_delivery` hears of each event, on another thread. `config` adds to confluent-kafka's
-    settings.
+    settings, and overrides the TLS and SASL ones that come from `FEEDLOOM_KAFKA_*`.
     """
 
     def __init__(
@@ -107,7 +107,8 @@ class Publisher:
         namespace = namespace or os.environ.get("FEEDLOOM_NAMESPACE") or "feedloom"
         self._topics = {topic: f"{namespace}.{topic}" for topic in Topic}
         self._blocks = LeasedNodes(api, api_key) if api else None if node is None else SharedNode(node)
-        self._new_sender = partial(Sender, servers, timeout_seconds, config or {})
+        security = {name: value for name, value in os.environ.items() if name.startswith("FEEDLOOM_KAFKA_")}
+        self._new_sender = partial(Sender, servers, timeout_seconds, config or {}, Settings.from_env(security))
         self._on_delivery = on_delivery
         self._processes: dict[int, _Process] = {}
 

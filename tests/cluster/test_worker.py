@@ -15,9 +15,10 @@ from feedloom.schemas.times import system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.site import open_site
 from feedloom.storage.store import Write
-from tests.support.commands import running
+from tests.support.commands import quiet_port, running
 from tests.support.events import created, event, followed, unique
-from tests.support.sites import SiteApi, fresh_namespace, path
+from tests.support.scrapes import scrape
+from tests.support.sites import Api, SiteApi, fresh_namespace, path
 from tests.support.waiting import eventually
 
 
@@ -172,7 +173,19 @@ async def test_keys_are_hashed_as_the_java_client_does(api):
         assert number == (murmur2(author.encode()) & 0x7FFFFFFF) % 3
 
 
-async def test_killing_cassandra_loses_inboxes_and_no_post(api, worker, stack):
+async def start_before_the_server(api, stack, folder, command):
+    with running(
+        command, "--port", port := quiet_port(), env=api.site.settings.to_env(), log_path=folder / "early"
+    ) as early:
+        await early.prints("Waiting to retry")
+        async with Api(base_url=f"http://127.0.0.1:{port}", timeout=30, headers={"Connection": "close"}) as probes:
+            assert [(await probes.get(check)).status_code for check in ("/healthz", "/readyz")] == [200, 503]
+            await asyncio.to_thread(stack.up)
+            await early.prints("Serving|Consuming")
+            assert (await probes.get("/readyz")).is_success
+
+
+async def test_killing_cassandra_loses_inboxes_and_no_post(api, worker, stack, tmp_path):
     reader, author, data = unique("reader"), unique("author"), api.site.data
     with worker() as survivor:
         await api.follow(reader, author)
@@ -188,7 +201,7 @@ async def test_killing_cassandra_loses_inboxes_and_no_post(api, worker, stack):
         assert (outage.status_code, outage.headers["retry-after"]) == (503, "1")
         during = await api.create(author)
 
-        await asyncio.to_thread(stack.up)
+        await start_before_the_server(api, stack, tmp_path, "serve")
         await eventually(lambda: api.get("/readyz"), lambda answer: answer.is_success)
         await api.settle()
         assert (await data.generations.refresh()).era != era
@@ -197,7 +210,7 @@ async def test_killing_cassandra_loses_inboxes_and_no_post(api, worker, stack):
         assert survivor.poll() is None
 
 
-async def test_reads_go_on_while_kafka_is_down(api, worker, stack):
+async def test_reads_go_on_while_kafka_is_down(api, worker, stack, tmp_path):
     author = unique("author")
     with worker() as survivor:
         before = await api.create(author)
@@ -206,8 +219,9 @@ async def test_reads_go_on_while_kafka_is_down(api, worker, stack):
         await eventually(lambda: stack.instances["kafka"].pid is None)
         assert (await api.post(path(unique("refused"), "posts"))).status_code == 503
         assert await api.home(author) == [before]
+        assert (await scrape(api))["log_up",] == 0
 
-        await asyncio.to_thread(stack.up)
+        await start_before_the_server(api, stack, tmp_path, "worker")
         after = created(author)
         await eventually(lambda: api.post("/v1/events", content=encode_event(after)), lambda answer: answer.is_success)
         await eventually(lambda: api.home(author), [after.id, before].__eq__, seconds=120)

@@ -62,7 +62,7 @@ async def outcomes(api, user, headers):
     [
         pytest.param(lambda _: None, FOR_ANYONE, 401, id="none"),
         pytest.param(lambda _: KEY, None, None, id="server key"),
-        pytest.param(lambda _: MONITORING_KEY, FOR_ANYONE | {"status"}, 403, id="monitoring key"),
+        pytest.param(lambda _: MONITORING_KEY, FOR_ANYONE | {"status", "metrics"}, 403, id="monitoring key"),
         pytest.param(token, FOR_WRITERS, 403, id="own token"),
         pytest.param(lambda user: token(user, scope=["write"]), FOR_WRITERS, 403, id="scopes in a list"),
         pytest.param(lambda user: token(user, scope="read rewrite"), FOR_OWNERS, 403, id="reading token"),
@@ -99,12 +99,21 @@ async def test_every_route_with_every_credential(locked, ann, credential, allowe
         {"Origin": "http://localhost:3000"},
         {"Origin": "null"},
         {"Sec-Fetch-Site": "cross-site"},
+        {"X-Forwarded-For": "192.0.2.1"},
     ],
     ids=str,
 )
 async def test_with_no_credentials_another_site_can_call_nothing(embedded_api, ann, headers):
     found = await outcomes(embedded_api, ann, headers)
     assert {name for name, status in found.items() if status != 403} == {"healthz", "readyz"}
+
+
+async def test_only_the_owner_and_the_server_see_the_options_of_a_follow(embedded_api, locked, ann, bob, cy):
+    await embedded_api.follow(ann, bob, close_friend=True)
+    options = {"close_friend": True, "reposts": True}
+    for credential, shown in ((KEY, options), (token(ann), options), (token(cy), {})):
+        answer = await locked.get(path(ann, "following"), headers=bearing(credential))
+        assert answer.json()["items"] == [{"id": bob, **shown}]
 
 
 async def test_with_no_credentials_loopback_and_the_listed_may_call(embedded_api):

@@ -129,6 +129,7 @@ async def test_every_route_with_ids_that_need_escaping(connect, server, embedded
     ).accepted == 1
     assert (await client.lease_node()).node >= 64
     assert ((await client.status()).mode, await client.healthz()) == ("embedded", await client.readyz())
+    assert "feedloom_lag_events" in await client.metrics()
 
     for route, methods in (await server.json("/openapi.json"))["paths"].items():
         for method, operation in methods.items():
@@ -136,6 +137,14 @@ async def test_every_route_with_ids_that_need_escaping(connect, server, embedded
             assert any(m == method.upper() and re.fullmatch(re.sub(r"{\w+}", "[^/]+", route), p) for m, p in called), (
                 route
             )
+
+
+async def test_a_key_may_come_from_an_async_function(server, ann):
+    async def fetch_token():
+        return token(ann)
+
+    async with AsyncClient(server.url, fetch_token) as client:
+        assert (await client.home(ann)).items == []
 
 
 async def test_errors_are_typed(connect, ann, bob):

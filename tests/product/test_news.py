@@ -176,7 +176,8 @@ async def test_heartbeats_carry_the_token_and_a_stream_ends_with_its_jwt(embedde
     async with served(embedded_api.site, **LOCKED, heartbeat_seconds=0.1) as api:
         expires = int(time.time()) + 3
         async with stream_of(api, ann, params={"access_token": token(ann, exp=expires)}) as stream, asyncio.timeout(30):
-            beats = [sent async for sent in stream.frames]
+            *beats, last = [sent async for sent in stream.frames]
+    assert (last.event, last.id) == ("expired", beats[-1].id)
     assert time.time() >= expires
     assert beats
     assert all(sent.id and not sent.data for sent in beats)

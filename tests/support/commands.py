@@ -1,13 +1,22 @@
 import asyncio
 import os
 import re
+import secrets
+import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tests.support.waiting import eventually
 
 FEEDLOOM = [sys.executable, "-m", "feedloom"]
+
+
+def quiet_port():
+    """Below those that clients are given, so that it stays free until it is used, and after a kill."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", secrets.randbelow(10_000) + 10_000)) as probe:
+            return probe.getsockname()[1]
 
 
 def run(*arguments, env=None, stdin=b""):

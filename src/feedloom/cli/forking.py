@@ -15,6 +15,7 @@ from typing import Any
 
 from feedloom.cli.running import reporting_errors, run_service
 from feedloom.schemas.errors import SetupError
+from feedloom.storage.meter import forget_process, shared_by_forks
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,10 @@ class Family:
         self._lifeline, self._parents_end = os.pipe()
 
     def run(self, count: int, on_ready: Callable[[], object]) -> None:
+        with shared_by_forks():
+            self._keep(count, on_ready)
+
+    def _keep(self, count: int, on_ready: Callable[[], object]) -> None:
         try:
             # The first starts alone, so that it can create the embedded file, and a wrong setting is reported once.
             for batch in (1, count - 1):
@@ -73,6 +78,7 @@ class Family:
         for child in [child for child in self._children if child.sentinel in sentinels]:
             child.join()
             self._children.remove(child)
+            forget_process(child.pid or 0)
             logger.warning("Process %s ended with status %s. Starting another", child.pid, child.exitcode)
 
     def _stop(self) -> None:

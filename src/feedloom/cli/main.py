@@ -8,6 +8,7 @@ from feedloom import __version__
 from feedloom.cli import (
     dead_letters,
     demo,
+    doctor,
     exporting,
     importing,
     processes,
@@ -17,13 +18,15 @@ from feedloom.cli import (
     verifying,
     warming,
 )
-from feedloom.cli.running import out, reporting_errors, start_logging, stop_cleanly_on_signals
+from feedloom.cli.logs import start_logging
+from feedloom.cli.running import out, reporting_errors, stop_cleanly_on_signals
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
 app.command()(processes.serve)
 app.command()(processes.worker)
 app.command()(processes.migrate)
+app.command()(doctor.doctor)
 app.command()(tokens.token)
 app.add_typer(stack.app, name="stack")
 app.command("import")(importing.import_)

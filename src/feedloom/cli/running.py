@@ -1,8 +1,7 @@
-"""What every command shares: the terminal, logging, settings and signals."""
+"""What every command shares: the terminal, settings and signals."""
 
 import asyncio
 import gc
-import logging
 import os
 import re
 import signal
@@ -81,17 +80,6 @@ def piped_output() -> Iterator[BinaryIO]:
 
 def settings_from_env() -> Settings:
     return Settings.from_env(os.environ)
-
-
-def start_logging() -> None:
-    logging.basicConfig(
-        stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s"
-    )
-    logging.getLogger("feedloom").setLevel(logging.INFO)
-    logging.getLogger("feedloom.consumers.faust_transport").setLevel(logging.WARNING)  # Faust logs as its subclasses
-    # The drivers log each failed attempt, with tracebacks, for outages that Feedloom reports in a line.
-    for driver in ("cassandra", "kafka"):
-        logging.getLogger(driver).setLevel(logging.CRITICAL)
 
 
 def run_job(job: Coroutine[Any, Any, T]) -> T:

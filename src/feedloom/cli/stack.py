@@ -24,9 +24,14 @@ def start(stack: Stack) -> None:
 
 
 @app.command()
-def up(folder: Folder = None) -> None:
+def up(
+    folder: Folder = None,
+    nodes: Annotated[
+        int | None, typer.Option(help="Kafka brokers, and Cassandra nodes, of a new stack: 1 or 3.")
+    ] = None,
+) -> None:
     """Start whichever server is not running, and return when all answer."""
-    start(Stack(folder, notes.print))
+    start(Stack(folder, notes.print, nodes))
     option = f" --dir {shlex.quote(str(folder))}" if folder else ""
     notes.print(f'To use them: eval "$(feedloom stack env{option})"')
 
@@ -50,7 +55,7 @@ def status(folder: Folder = None, as_json: Annotated[bool, typer.Option("--json"
         out.print(json.dumps(servers))
         return
     for name, server in servers.items():
-        out.print(f"{name:<10}" + ("pid {pid}, port {port}".format_map(server) if server["pid"] else "stopped"))
+        out.print(f"{name:<12}" + ("pid {pid}, port {port}".format_map(server) if server["pid"] else "stopped"))
 
 
 @app.command()

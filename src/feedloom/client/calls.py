@@ -39,6 +39,8 @@ class Call(Generic[T_co]):
 
     def result(self, response: httpx.Response) -> T_co:
         refuse_failure(response)
+        if self.answer is str:
+            return cast("T_co", response.text)
         return cast("T_co", None) if response.status_code == 204 else decode(response.content, self.answer)
 
 

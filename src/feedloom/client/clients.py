@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
@@ -19,9 +19,26 @@ from feedloom.schemas.views import Page, StreamEvent
 
 T = TypeVar("T")
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
+Key = str | Callable[[], str | Awaitable[str]]
 
 _LONGEST_WAIT_SECONDS = 5
 _ENDED = "the server ended the stream"
+
+
+class _Bearer(httpx.Auth):
+    def __init__(self, key: Key) -> None:
+        self._ask = key if callable(key) else lambda: key
+
+    def sync_auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if not isinstance(key := self._ask(), str):
+            raise SetupError("key: the function must return a string. An async one needs an AsyncClient")
+        request.headers["Authorization"] = bearer(key)
+        yield request
+
+    async def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
+        key = self._ask()
+        request.headers["Authorization"] = bearer(key if isinstance(key, str) else await key)
+        yield request
 
 
 class _Base(Routes, Generic[Http]):
@@ -30,23 +47,23 @@ class _Base(Routes, Generic[Http]):
     def __init__(
         self,
         url: str = "http://localhost:8000",
-        key: str | Callable[[], str] | None = None,
+        key: Key | None = None,
         *,
         retries: int = 3,
         timeout_seconds: float = 30,
         **httpx_options: Any,
     ) -> None:
-        """`key` is a key or a JWT, or a function that is asked for one before each request."""
+        """`key` is a key or a JWT, or a function that is asked for one before each request.
+
+        That of an `AsyncClient` may be `async`.
+        """
         if not url.startswith(("http://", "https://")):
             raise SetupError(f"url: expected an http:// or https:// URL, not {url!r}")
 
-        def authorize(request: httpx.Request) -> httpx.Request:
-            if key:
-                request.headers["Authorization"] = bearer(key() if callable(key) else key)
-            return request
-
+        if url.rstrip("/").endswith("/v1"):
+            raise SetupError(f"url: leave out the /v1 of {url!r}")
         self._retries = retries
-        options: dict[str, Any] = {"auth": authorize, "timeout": timeout_seconds} | httpx_options
+        options: dict[str, Any] = {"auth": _Bearer(key) if key else None, "timeout": timeout_seconds} | httpx_options
         self._http: Http = self._new_http(base_url=url, **options)
 
 

@@ -223,6 +223,10 @@ class Routes:
         return Call("GET", "/v1/status", views.Status)
 
     @Route
+    def metrics(self) -> Call[str]:
+        return Call("GET", "/metrics", str)
+
+    @Route
     def healthz(self) -> Call[views.Health]:
         return Call("GET", "/healthz", views.Health)
 

@@ -1,0 +1,16 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 40
+    steps:
+      - run: apt-get update -qq && apt-get install -qq --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+      - run: git config --global safe.directory '*' && .ci/run

@@ -1,0 +1,50 @@
+"""The two small applications for health checks: of a worker, and of a process that waits for its servers."""
+
+from collections.abc import Awaitable, Callable
+
+from litestar import Litestar, get
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from feedloom.api.access.gate import Access, Gate
+from feedloom.api.problems import problem_response, send_json, send_unavailable
+from feedloom.schemas.settings import Settings
+from feedloom.schemas.times import system_clock
+from feedloom.schemas.views import Health
+from feedloom.storage.meter import MEDIA_TYPE
+
+
+def worker_app(
+    settings: Settings,
+    check_health: Callable[[], object],
+    check_ready: Callable[[], Awaitable[object]],
+    render_metrics: Callable[[], Awaitable[bytes]],
+) -> ASGIApp:
+    @get("/healthz", access=Access.ANYONE)
+    async def healthz() -> Health:
+        check_health()
+        return Health()
+
+    @get("/readyz", access=Access.ANYONE)
+    async def readyz() -> Health:
+        await check_ready()
+        return Health()
+
+    @get("/metrics", access=Access.MONITOR, media_type=MEDIA_TYPE)
+    async def metrics() -> bytes:
+        return await render_metrics()
+
+    return Litestar(
+        [healthz, readyz, metrics],
+        guards=[Gate(settings, system_clock).guard],
+        exception_handlers={Exception: problem_response},
+        logging_config=None,
+        openapi_config=None,
+    )
+
+
+async def waiting_app(scope: Scope, _: Receive, send: Send) -> None:
+    """Healthy, since a restart would not help."""
+    if scope["raw_path"] == b"/healthz":
+        await send_json(send, 200, Health(), "application/json")
+    else:
+        await send_unavailable(send, "this process is waiting for its servers. Its log says which")

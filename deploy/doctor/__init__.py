@@ -1,0 +1,1 @@
+"""The checks of `feedloom doctor`. None of them changes anything."""

@@ -1,0 +1,47 @@
+"""Checks of Cassandra."""
+
+from collections.abc import AsyncIterator
+
+from feedloom.deploy.doctor.finding import Finding, check_clock, ok, problem, warning
+from feedloom.schemas.migrations import ALL_TABLES, FORMAT_VERSION
+from feedloom.schemas.settings import DEFAULT_REPLICAS, Settings, parse_addresses
+from feedloom.storage.cassandra_session import connect_cassandra
+from feedloom.storage.cassandra_store import CassandraStore
+from feedloom.storage.migrator import check_format
+
+
+async def check_cassandra(settings: Settings) -> AsyncIterator[Finding]:
+    keyspace = settings.keyspace_name
+    async with connect_cassandra(parse_addresses(settings.cassandra, "FEEDLOOM_CASSANDRA"), settings) as session:
+
+        async def unix_time() -> float:
+            [(milliseconds,)] = await session.execute("SELECT toUnixTimestamp(now()) FROM system.local")
+            return float(milliseconds / 1000)
+
+        yield ok(f"it answers; nodes: {len(session.data_centres)}")
+        if down := session.nodes_down:
+            yield warning(f"nodes are down: {', '.join(down)}", "Start them. After over 3 hours, run `nodetool repair`")
+        yield await check_clock("Cassandra", unix_time)
+
+        store = CassandraStore(session, keyspace)
+        await check_format(store)
+        if missing := [table.name for table in ALL_TABLES if not await store.has_table(table)]:
+            yield problem(f"tables are missing: {', '.join(missing)}", "Restore a backup, or rebuild in a new keyspace")
+        else:
+            yield ok(f"{keyspace} has format {FORMAT_VERSION}")
+
+        if await store.schema.facts_can_be_lost():
+            yield problem(
+                "with one replica and `commitlog_sync: periodic`, a crash loses acknowledged writes",
+                "Set `commitlog_sync: batch` in cassandra.yaml, or use three replicas",
+            )
+        elif (replicas := min(await store.schema.replicas_of(keyspace))) < DEFAULT_REPLICAS:
+            yield warning(
+                f"with {replicas} of three replicas, a node's failure stops the service",
+                "In production, use three nodes and FEEDLOOM_REPLICATION=3",
+            )
+        if await store.incarnation() is None:
+            yield problem(
+                "the derived keyspace has no commit log on several nodes, so every home is pulled",
+                f'ALTER KEYSPACE "{keyspace}_derived" WITH durable_writes = true',
+            )

@@ -1,0 +1,31 @@
+"""Checks of Redis."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+from feedloom.deploy.doctor.finding import Finding, check_clock, ok, problem, warning
+from feedloom.schemas.errors import Unavailable
+from feedloom.schemas.times import system_clock
+from feedloom.storage.redis_line import open_line
+
+
+async def check_redis(url: str) -> AsyncIterator[Finding]:
+    async with open_line(url, system_clock) as line:
+
+        async def call(*words: str | int) -> Any:
+            if (reply := await line.call(*words)) is None:
+                raise Unavailable(f"Redis failed {words[0]}: {line.last_failure}")
+            return reply
+
+        async def unix_time() -> float:
+            seconds, micros = await call("EVAL", "return redis.call('TIME')", 0)
+            return int(seconds) + int(micros) / 1e6
+
+        info = dict(re.findall(r"(?m)^(\w+):(\S*)", (await call("INFO")).decode()))
+        yield ok("it answers")
+        if info.get("cluster_enabled") == "1" or info.get("role") == "slave":
+            yield problem("it is a replica, or part of a Redis Cluster", "Point FEEDLOOM_REDIS at a single primary")
+        if info.get("maxmemory") == "0" or info.get("maxmemory_policy") == "noeviction":
+            yield warning("it never evicts", "Give it a `maxmemory`, and `maxmemory-policy allkeys-lru`")
+        yield await check_clock("Redis", unix_time)

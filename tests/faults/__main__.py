@@ -1,0 +1,81 @@
+"""Harms a site of its own while users work on it, and checks that nothing is lost.
+
+    python -m tests.faults --seeds 20
+    python -m tests.faults --seeds 5 --nodes 3
+
+A seed fixes the faults and the users' choices, though not their timing. Each takes about a minute.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import uvloop
+
+from feedloom.cli.logs import start_logging
+from feedloom.cli.running import stop_cleanly_on_signals
+from feedloom.deploy.stack import Stack
+from feedloom.schemas.settings import Settings
+from feedloom.site import connect, migrate
+from tests.faults.checker import check
+from tests.faults.cluster import Cluster
+from tests.faults.nemesis import FAULTS
+from tests.faults.plants import PLANTS
+from tests.faults.run import SETTINGS, run_seed
+
+
+async def run_seeds(stack, options):
+    settings, totals, fired = (
+        msgspec.structs.replace(Settings.from_env(stack.environment()), **SETTINGS),
+        Counter(),
+        Counter(),
+    )
+    async with connect(settings) as (store, log):
+        await migrate(settings, store, log)
+    async with Cluster(stack, settings, options.out, options.plant) as cluster:
+        for seed in range(options.first, options.first + options.seeds):
+            record = await run_seed(cluster, seed, options.faults or (options.plant and PLANTS[options.plant][1]))
+            (options.out / f"seed-{seed}.json").write_bytes(msgspec.json.encode(record))
+            violations, names = check(record), [fault.name for fault in record.faults]
+            counts = Counter(write.outcome for write in record.writes)
+            counts.update(pages=len(record.pages), faults=len(names), violations=len(violations))
+            print(f"Seed {seed}: {_listed(counts)} ({' '.join(names)})", *violations[:5], sep="\n  ", flush=True)
+            totals.update(counts)
+            fired.update(names)
+            if record.mishaps:
+                break
+    print(f"Fired: {_listed(fired)}\nNever fired: {' '.join(sorted({*FAULTS} - {*fired})) or 'none'}")
+    print(f"In all: {_listed(totals)}. The records and the logs are in {options.out}")
+    return totals["violations"]
+
+
+def _listed(counts):
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items()))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=1, help="how many")
+    parser.add_argument("--first", type=int, default=1, help="the first seed")
+    parser.add_argument("--nodes", type=int, choices=(1, 3), default=1)
+    parser.add_argument("--faults", nargs="+", choices=FAULTS, metavar="FAULT", help=f"of {', '.join(FAULTS)}")
+    parser.add_argument("--plant", choices=PLANTS, help="a bug that the checker should then report")
+    parser.add_argument("--out", type=Path, default=Path("fault-results"))
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    start_logging()
+    stop_cleanly_on_signals()
+    with TemporaryDirectory(prefix="feedloom-faults-") as folder:
+        stack = Stack(Path(folder), nodes=options.nodes)
+        try:
+            stack.up()
+            return bool(uvloop.run(run_seeds(stack, options)))
+        finally:
+            stack.down()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

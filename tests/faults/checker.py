@@ -1,0 +1,90 @@
+"""Judges a record. It asks no server, and shares no code with the product's reading or writing.
+
+The log says which writes of unknown outcome happened. All that is served in the end must follow from the log alone, so
+each is wholly there or not at all.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import msgspec
+
+from tests.faults.page_checker import check_pages
+from tests.faults.record import NEVER, Record
+from tests.support.pull_model import PullModel
+
+ID_MICROS = 1_001  # a post's time is cut to the millisecond, and that of a retry is a microsecond earlier
+
+
+def check(record):
+    """Returns the violations."""
+    if not record.served:
+        return record.mishaps or ["nothing was served"]
+    acknowledged_at, violations = _match(record)
+    return [*record.mishaps, *violations, *check_pages(record, acknowledged_at), *_check_served(record)]
+
+
+def _match(record):
+    """Returns when each event of the log was acknowledged, and the violations."""
+    by_type, acknowledged_at, violations, explained = defaultdict(list), [NEVER] * len(record.log), [], set()
+    for index, event in enumerate(record.log):
+        by_type[event.type].append((index, event))
+    for write in record.writes:
+        if write.outcome != "refused":
+            indexes = [index for index, event in by_type[write.fields["type"]] if _may_be_of(event, write)]
+            explained.update(indexes)
+            if write.outcome == "acknowledged" and not indexes:
+                violations.append(f"an acknowledged write is lost: {write.fields}")
+            elif write.outcome == "acknowledged" and len(indexes) == 1:
+                acknowledged_at[indexes[0]] = min(acknowledged_at[indexes[0]], write.end)
+    violations += [f"nobody wrote {event}" for index, event in enumerate(record.log) if index not in explained]
+    marks = Counter(mark for mark, _ in {(event.tags[0], event.id) for _, event in by_type["post.created"]})
+    return acknowledged_at, violations + [f"{mark} was posted twice" for mark, count in marks.items() if count > 1]
+
+
+def _may_be_of(event, write):
+    """A write must be stamped while it is under way, or an earlier one could beat it. A retry gets the first's post."""
+    in_time = "key" in write.fields or write.start - ID_MICROS <= event.stamp <= write.end
+    return in_time and all(_plain(getattr(event, name)) == value for name, value in write.fields.items())
+
+
+def _check_served(record):
+    model = PullModel(record.log)
+    for user in record.users:
+        expected, served = (
+            None if user in model.gone else _plain(_expected(model, user)),
+            _plain(record.served.get(user)),
+        )
+        if not (expected and served):
+            if expected != served:
+                yield f"{user} is {'gone' if expected else 'not erased'}"
+            continue
+        for part in (part for part in expected if expected[part] != served[part]):
+            lacks = [each for each in expected[part] if each not in served[part]]
+            extra = [each for each in served[part] if each not in expected[part]]
+            yield f"the {part} of {user} differ from the pull query: wanted {lacks[:2]}, got {extra[:2]}"
+
+
+def _expected(model, user):
+    def targets(pairs):
+        return sorted(target for owner, target in pairs if owner == user)
+
+    followers = sorted(follower for follower, target in model.follows if target == user)
+    return {
+        "home": model.home(user),
+        "posts": model.served(user, lambda post: post.author == user),
+        "following": targets(model.follows),
+        "followers": followers,
+        "blocks": targets(model.blocks),
+        "mutes": targets(model.mutes),
+        "counts": [len(followers), len(targets(model.follows))],
+    }
+
+
+def _plain(value):
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(check(msgspec.json.decode(Path(sys.argv[1]).read_bytes(), type=Record))) or None)

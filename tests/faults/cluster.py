@@ -1,0 +1,82 @@
+"""Two workers and two API processes on a stack, to be harmed."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+import psutil
+from msgspec.structs import replace
+
+from tests.support.commands import quiet_port
+from tests.support.waiting import eventually
+
+
+class Process:
+    def __init__(self, cluster, name, command):
+        self._cluster, self.name, self._command, self._running = cluster, name, command, None
+        self.url = f"http://127.0.0.1:{quiet_port()}"
+
+    @property
+    def pid(self):
+        return self._running.pid if self._running and self._running.poll() is None else None
+
+    def launch(self):
+        cluster = self._cluster
+        program = ["tests.faults.plants", cluster.plant] if cluster.plant else ["feedloom"]
+        command = [sys.executable, "-m", *program, self._command, "--port", self.url.rpartition(":")[2]]
+        with (cluster.folder / f"{self.name}.log").open("ab") as log:
+            environment = os.environ | cluster.settings.to_env()
+            self._running = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def stop(self):
+        """Returns the exit status."""
+        if self.pid:
+            with suppress(psutil.NoSuchProcess):
+                self._running.terminate()
+                psutil.Process(self._running.pid).resume()
+            try:
+                return self._running.wait(60)
+            finally:
+                self._running.kill()
+        return None
+
+    async def passes(self, check):
+        with suppress(httpx.TransportError):
+            async with httpx.AsyncClient(timeout=10, trust_env=False, verify=False) as http:  # no TLS to prepare
+                return (await http.get(f"{self.url}/{check}")).is_success
+        await asyncio.sleep(0.1)
+        return False
+
+    async def start(self, check="healthz"):
+        self.launch()
+        await eventually(lambda: self.passes(check), seconds=120)
+
+
+class Cluster:
+    def __init__(self, stack, settings, folder, plant=None):
+        self.stack, self.settings, self.folder, self.plant = stack, settings, folder, plant
+        self.workers = [Process(self, f"worker-{number}", "worker") for number in (1, 2)]
+        self.apis = [Process(self, f"api-{number}", "serve") for number in (1, 2)]
+        self.processes = [*self.workers, *self.apis]
+        self.spare_worker = Process(self, "worker-spare", "worker")
+
+    def servers(self, kind):
+        return [instance for instance in self.stack.instances.values() if instance.server.kind == kind]
+
+    def change(self, **settings):
+        """For each process from its next start."""
+        self.settings = replace(self.settings, **settings)
+
+    async def __aenter__(self):
+        try:
+            await asyncio.gather(*(process.start("readyz") for process in self.processes))
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_):
+        await asyncio.gather(*(asyncio.to_thread(each.stop) for each in (*self.processes, self.spare_worker)))

@@ -1,0 +1,115 @@
+"""The faults. Each shows that it took effect, and heals before it returns."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import asynccontextmanager
+
+import psutil
+import redis
+
+from feedloom.schemas.times import system_clock
+from tests.faults.cluster import Process
+from tests.faults.record import Fault
+from tests.support.waiting import eventually
+
+TARGETS = ("worker", "api", "kafka", "cassandra", "redis")
+FAULTS = (
+    *(f"{harm}-{target}" for harm in ("kill", "freeze", "restart") for target in TARGETS),
+    *("rebalance-worker", "empty-redis", "restore-redis", "threshold-worker"),
+)
+WRITES_BETWEEN_FAULTS = 100
+FROZEN_SECONDS = (1, 3, 6, 12)  # on both sides of the drivers' heartbeats and the workers' session
+
+
+class Nemesis:
+    def __init__(self, cluster, rng, record):
+        self._cluster, self._rng, self._record = cluster, rng, record
+        self._turns = defaultdict(asyncio.Lock)
+
+    async def inflict(self, names):
+        """Two at a time, but never on two servers of one kind."""
+        planned = iter([(name, self._rng.random(), self._rng.choice(FROZEN_SECONDS)) for name in names])
+
+        async def one_after_another():
+            for name, chance, seconds in planned:
+                harm, kind = name.split("-")
+                await self.let_users_work(round(WRITES_BETWEEN_FAULTS * (0.5 + chance)))
+                async with self._turns[kind]:
+                    cluster, start = self._cluster, system_clock()
+                    victims = {"worker": cluster.workers, "api": cluster.apis}.get(kind) or cluster.servers(kind)
+                    victim = victims[int(chance * len(victims))]
+                    assert victim.pid, f"a {kind} had ended unasked"
+                    await getattr(self, harm)(victim, seconds)
+                    self._record.faults.append(Fault(name, start, system_clock()))
+
+        await asyncio.gather(one_after_another(), one_after_another())
+        await self.let_users_work(WRITES_BETWEEN_FAULTS // 2)
+
+    async def let_users_work(self, writes):
+        def acknowledged():
+            return sum(write.outcome == "acknowledged" for write in self._record.writes)
+
+        await eventually(acknowledged, (acknowledged() + writes).__le__, seconds=180)
+
+    async def kill(self, victim, seconds):
+        psutil.Process(victim.pid).kill()
+        await eventually(lambda: victim.pid is None)
+        await asyncio.sleep(seconds / 3)
+        await _start(victim)
+
+    async def freeze(self, victim, seconds):
+        async with _frozen(psutil.Process(victim.pid)):
+            await asyncio.sleep(seconds)
+
+    async def restart(self, victim, _):
+        if status := await asyncio.to_thread(victim.stop):
+            self._record.mishaps.append(f"{victim.name} stopped with status {status}")
+        await _start(victim)
+
+    async def rebalance(self, _, seconds):
+        spare, log = self._cluster.spare_worker, self._cluster.folder / "worker-spare.log"
+        log.write_text("")
+        await spare.start()
+        await eventually(lambda: "Consuming" in log.read_text(), seconds=180)
+        await asyncio.sleep(seconds / 3)
+        await asyncio.to_thread(spare.stop)
+
+    async def empty(self, victim, _):
+        with redis.Redis.from_url(victim.address) as client:
+            client.flushall()
+
+    async def restore(self, victim, seconds):
+        with redis.Redis.from_url(victim.address) as client:
+            client.set("in the snapshot", "yes")
+            client.save()
+            client.delete("in the snapshot")
+            try:
+                await asyncio.sleep(2 + seconds / 3)
+                await self.kill(victim, 0)
+                assert client.delete("in the snapshot")
+            finally:
+                (victim.folder / "dump.rdb").unlink()
+
+    async def threshold(self, victim, seconds):
+        """The workers then disagree about it, as they do during any rollout."""
+        others = [each for each in (0, 3, 6, 10**9) if each != self._cluster.settings.celebrity_threshold]
+        self._cluster.change(celebrity_threshold=others[seconds % 3])
+        await self.restart(victim, seconds)
+
+
+@asynccontextmanager
+async def _frozen(process):
+    process.suspend()
+    try:
+        await eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        process.resume()
+
+
+async def _start(victim):
+    if isinstance(victim, Process):
+        await victim.start()
+    else:
+        await asyncio.to_thread(victim.launch, set())
+        await asyncio.to_thread(victim.wait_until_it_answers)

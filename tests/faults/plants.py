@@ -1,0 +1,69 @@
+"""Runs Feedloom with a bug planted in it, to show that a check can fail.
+
+python -m tests.faults.plants PLANT serve
+"""
+
+import asyncio
+import sys
+
+from feedloom.cli.main import run
+from feedloom.consumers.fan_out import FanOut
+from feedloom.consumers.pipeline import _Lane
+from feedloom.storage.redis_cache import RedisCache
+from feedloom.streams.committer import Committer
+
+_owned = set()
+
+
+def _later(work):
+    """The caller is told at once that it is done."""
+
+    async def after_a_while(*arguments):
+        await asyncio.sleep(3)
+        await work(*arguments)
+
+    async def pretend(*arguments):
+        _owned.add(asyncio.create_task(after_a_while(*arguments)))
+
+    return pretend
+
+
+def answer_early():
+    Committer.commit = _later(Committer.commit)
+
+
+def commit_early():
+    apply = _later(_Lane._apply)
+
+    async def acknowledge_first(lane, batch, tasks):
+        for job in batch:
+            lane.ledger.finish(job.ticket)
+        await apply(lane, batch, tasks)
+
+    _Lane._apply = acknowledge_first
+
+
+def trust_old_cache():
+    RedisCache._tag = lambda _: b"constant"
+
+
+def forget_celebrities():
+    FanOut._mark_pulled = lambda *_: asyncio.sleep(0)
+
+
+def hang_on_posts():
+    FanOut.begin = lambda *_: asyncio.Event().wait()
+
+
+PLANTS = {
+    "answer-early": (answer_early, ["kill-api", "kill-api"]),
+    "commit-early": (commit_early, ["kill-worker", "kill-worker"]),
+    "trust-old-cache": (trust_old_cache, ["restore-redis", "restore-redis"]),
+    "forget-celebrities": (forget_celebrities, ["threshold-worker"] * 4),
+    "hang-on-posts": (hang_on_posts, []),
+}
+"""Each with the faults that bring it out."""
+
+if __name__ == "__main__":
+    PLANTS[sys.argv.pop(1)][0]()
+    run()

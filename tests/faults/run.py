@@ -1,0 +1,84 @@
+"""One seed: work under faults, heal, and write down what is in the log and what is served."""
+
+import asyncio
+import random
+
+import httpx
+
+from feedloom import AsyncClient, NotFound, Unavailable
+from feedloom.schemas.events import decode_event
+from feedloom.schemas.topics import FACT_TOPICS
+from feedloom.streams.kafka.log import connect_kafka
+from feedloom.streams.log_walk import LogWalk
+from feedloom.streams.retrying import until_available
+from tests.faults.nemesis import FAULTS, Nemesis
+from tests.faults.record import Record
+from tests.faults.workload import Workload
+from tests.support.events import unique
+from tests.support.pull_model import as_in_the_model
+from tests.support.waiting import eventually
+
+USERS, FAULTS_A_SEED = 10, 6
+SETTINGS = {"partitions": 4, "celebrity_threshold": 6, "active_seconds": 10, "timeline_cache_size": 30}
+"""Small, so that a short run crosses the threshold, the end of a lease and the cut of a cached head."""
+
+
+async def run_seed(cluster, seed, faults=None):
+    """`faults` are names, or a function that takes the nemesis."""
+    rng, prefix = random.Random(seed), unique("user")
+    record = Record(seed, [f"{prefix}-{number}" for number in range(USERS)])
+    async with connect_kafka(cluster.settings) as log, httpx.AsyncClient(trust_env=False) as http:
+        starts = await until_available(lambda: _ends(log))
+        nemesis, faults = Nemesis(cluster, rng, record), rng.sample(FAULTS, FAULTS_A_SEED) if faults is None else faults
+        harm = faults(nemesis) if callable(faults) else nemesis.inflict(faults)
+        try:
+            await Workload(http, [api.url for api in cluster.apis], record).run_beside(harm)
+            await _observe(cluster, log, starts, record)
+        except AssertionError as error:
+            record.mishaps.append(f"no recovery: {error}")
+    record.mishaps += [f"{process.name} ended unasked" for process in cluster.processes if not process.pid]
+    return record
+
+
+async def _observe(cluster, log, starts, record):
+    for process in cluster.processes:
+        await eventually(lambda process=process: process.passes("readyz"), seconds=120)
+    ends = None
+    async with AsyncClient(cluster.apis[record.seed % 2].url, retries=20, trust_env=False) as client:
+        while ends != (ends := await until_available(lambda: _ends(log))):  # a write that was given up may still land
+            await eventually(lambda: _lag(client), lambda lag: lag == 0, seconds=180)
+            await asyncio.sleep(1)  # that for which the promise of freshness allows
+            record.served = {user: seen for user in record.users if (seen := await _served_to(client, user))}
+    for partition, end in ends.items():
+        async for each in LogWalk(log, partition, starts.get(partition, 0), end).records():
+            record.log.append(decode_event(each.value, each.appended_micros))
+
+
+async def _lag(client):
+    try:
+        return (await client.status()).lag
+    except Unavailable as error:
+        return str(error)
+
+
+async def _ends(log):
+    return {partition: end for partition, (_, end) in (await log.extents()).items() if partition[0] in FACT_TOPICS}
+
+
+async def _served_to(client, user):
+    async def ids(listing):
+        return sorted([each.id async for each in listing(user)])
+
+    try:
+        counts = (await client.get_profile(user)).counts
+    except NotFound:
+        return None
+    return {
+        "home": [as_in_the_model(post) async for post in client.iter_home(user)],
+        "posts": [as_in_the_model(post) async for post in client.iter_posts(user, viewer=user)],
+        "following": await ids(client.iter_following),
+        "followers": await ids(client.iter_followers),
+        "blocks": await ids(client.iter_blocks),
+        "mutes": await ids(client.iter_mutes),
+        "counts": [counts.followers, counts.following],
+    }

@@ -1,0 +1,139 @@
+"""A few users who write and read over HTTP, and note every outcome."""
+
+import asyncio
+import itertools
+import random
+
+import httpx
+
+from feedloom.schemas.times import system_clock
+from tests.faults.record import NEVER, Page, Write
+from tests.support.sites import path
+
+PATIENCE_SECONDS = 6
+PAUSE_SECONDS = 0.25
+VISIBILITIES = ["public"] * 4 + ["followers", "private"]
+RELATIONS = [("follow", "following", 0.7)] * 3 + [("block", "blocks", 0.2), ("mute", "mutes", 0.2)]
+"""Each with its route, and the chance that it is added rather than removed."""
+
+
+class Workload:
+    def __init__(self, http, urls, record):
+        self._http, self._urls, self._record = http, urls, record
+        self._posts, self._numbers, self._stop = [], itertools.count(), asyncio.Event()
+
+    async def run_beside(self, faults):
+        users = self._record.users
+        acting = asyncio.gather(self._watch_lag(), *map(self._write, users), *map(self._read, users))
+        try:
+            await faults
+        finally:
+            self._stop.set()
+            await acting
+
+    async def _write(self, user):
+        rng = random.Random(f"{self._record.seed} {self._record.users.index(user)}")
+        acts = {self._post: 10, self._edit: 2, self._delete: 2, self._hide: 1, self._relate: 6, self._like: 5}
+        for target in rng.sample(self._others(user), 4):
+            await self._toggle(rng, "follow", "following", user, "target", target, True)
+        leaves_at = rng.randrange(20, 50) if user == self._record.users[-1] else None
+        for turn in itertools.takewhile(lambda _: not self._stop.is_set(), itertools.count()):
+            if turn == leaves_at:
+                await self._send(rng, "DELETE", path(user), {"type": "user.deleted", "user": user})
+            await rng.choices(list(acts), list(acts.values()))[0](rng, user)
+            await asyncio.sleep(rng.uniform(0, 2 * PAUSE_SECONDS))
+
+    async def _post(self, rng, user):
+        mark = f"{user} {next(self._numbers)}"
+        body = {"tags": [mark], "text": mark, "visibility": rng.choice(VISIBILITIES)}
+        if self._posts and (link := rng.choice([None] * 5 + ["reply_to", "quote_of", "repost_of"])):
+            body |= {link: rng.choice(self._posts[-30:])[1]} | ({"text": ""} if link == "repost_of" else {})
+        if rng.random() < 0.4:
+            body["key"] = mark
+        for _ in range(2 if "key" in body else 1):
+            answer = await self._send(rng, "POST", path(user, "posts"), {"type": "post.created", "author": user}, body)
+            if answer:
+                if "repost_of" not in body:
+                    self._posts.append((user, answer.json()["id"]))
+                return
+
+    async def _edit(self, rng, user):
+        if post := self._own_post(rng, user):
+            body = {"text": f"edit {next(self._numbers)}", "visibility": rng.choice(VISIBILITIES)}
+            await self._send(rng, "PATCH", path(user, "posts", post), {"type": "post.edited", "id": post}, body)
+
+    async def _delete(self, rng, user):
+        if post := self._own_post(rng, user):
+            await self._send(rng, "DELETE", path(user, "posts", post), {"type": "post.deleted", "id": post})
+
+    async def _hide(self, rng, user):
+        if post := self._own_post(rng, user):
+            method, kind = rng.choice([("PUT", "post.hidden"), ("DELETE", "post.unhidden")])
+            await self._send(rng, method, f"/v1/posts/{post}/hidden", {"type": kind, "id": post})
+
+    async def _relate(self, rng, user):
+        kind, route, chance = rng.choice(RELATIONS)
+        await self._toggle(rng, kind, route, user, "target", rng.choice(self._others(user)), rng.random() < chance)
+
+    async def _like(self, rng, user):
+        if self._posts:
+            await self._toggle(rng, "like", "likes", user, "post", rng.choice(self._posts[-10:])[1], rng.random() < 0.8)
+
+    async def _toggle(self, rng, kind, route, user, field, subject, on):
+        fields = {"type": f"{kind}.{'added' if on else 'removed'}", "user": user, field: subject}
+        await self._send(rng, "PUT" if on else "DELETE", path(user, route, subject), fields)
+
+    def _own_post(self, rng, user):
+        own = [post for author, post in self._posts if author == user][-4:]
+        return own and rng.choice(own)
+
+    def _others(self, user):
+        return [each for each in self._record.users if each != user]
+
+    async def _send(self, rng, method, url, fields, body=None):
+        """Returns the answer if the write was acknowledged."""
+        write = Write(fields | (body or {}), system_clock(), NEVER, "unknown")
+        self._record.writes.append(write)
+        try:
+            answer = await self._ask(rng, method, url, json=body)
+        except httpx.ConnectError:
+            write.outcome = "refused"
+        except httpx.TransportError:
+            pass
+        else:
+            write.end = system_clock()
+            write.outcome = {2: "acknowledged", 4: "refused"}.get(answer.status_code // 100, "unknown")
+        return answer if write.outcome == "acknowledged" else None
+
+    async def _read(self, user):
+        rng = random.Random(f"{self._record.seed} reads {self._record.users.index(user)}")
+        await asyncio.sleep(rng.choice([0, 0, 0, 10]))  # some begin dormant
+        while not self._stop.is_set():
+            start = system_clock()
+            if page := await self._get(rng, path(user, "home")):
+                inner = [post[link] for post in page["items"] for link in ("repost_of", "quote_of") if post[link]]
+                posts = [(post["id"], post["text"]) for post in page["items"]]
+                originals = [post["id"] for post in inner if "author" in post]
+                self._record.pages.append(Page(user, start, system_clock(), posts, originals, not page["next_cursor"]))
+            await asyncio.sleep(rng.uniform(0, 2 * PAUSE_SECONDS))
+
+    async def _watch_lag(self):
+        rng = random.Random(self._record.seed)
+        while not self._stop.is_set():
+            start = system_clock()
+            if (status := await self._get(rng, "/v1/status")) and status["lag"] == 0:
+                self._record.lag_0.append((start, system_clock()))
+            await asyncio.sleep(0.1)
+
+    async def _get(self, rng, url):
+        try:
+            answer = await self._ask(rng, "GET", url)
+        except httpx.TransportError:
+            return None
+        return answer.json() if answer.is_success else None
+
+    async def _ask(self, rng, method, url, **options):
+        answer = await self._http.request(method, rng.choice(self._urls) + url, timeout=PATIENCE_SECONDS, **options)
+        if answer.status_code == 500:
+            self._record.mishaps.append(f"{method} {url} answered 500")
+        return answer

@@ -1,0 +1,18 @@
+CREATE TABLE IF NOT EXISTS "SITE"."meta" ("scope" text, "name" text, value blob, PRIMARY KEY ("scope", "name")) WITH CLUSTERING ORDER BY ("name" ASC);
+CREATE TABLE IF NOT EXISTS "SITE"."progress" ("scope" text, "log_partition" text, value blob, PRIMARY KEY ("scope", "log_partition")) WITH CLUSTERING ORDER BY ("log_partition" ASC);
+CREATE TABLE IF NOT EXISTS "SITE"."nodes" ("node" bigint, "field" text, value blob, PRIMARY KEY ("node", "field")) WITH CLUSTERING ORDER BY ("field" ASC) AND read_repair = 'NONE';
+CREATE TABLE IF NOT EXISTS "SITE"."names" ("name" text, "field" text, value blob, PRIMARY KEY ("name", "field")) WITH CLUSTERING ORDER BY ("field" ASC) AND read_repair = 'NONE';
+CREATE TABLE IF NOT EXISTS "SITE"."posts" ("post" bigint, "field" text, value blob, PRIMARY KEY ("post", "field")) WITH CLUSTERING ORDER BY ("field" ASC);
+CREATE TABLE IF NOT EXISTS "SITE"."users" ("user" text, "field" text, value blob, PRIMARY KEY ("user", "field")) WITH CLUSTERING ORDER BY ("field" ASC);
+CREATE TABLE IF NOT EXISTS "SITE"."outbox" ("author" text, "post" bigint, value blob, PRIMARY KEY ("author", "post")) WITH CLUSTERING ORDER BY ("post" DESC);
+CREATE TABLE IF NOT EXISTS "SITE"."replies" ("parent" bigint, "post" bigint, value blob, PRIMARY KEY ("parent", "post")) WITH CLUSTERING ORDER BY ("post" DESC);
+CREATE TABLE IF NOT EXISTS "SITE"."relations" ("user" text, "relation" text, value blob, PRIMARY KEY ("user", "relation")) WITH CLUSTERING ORDER BY ("relation" ASC);
+CREATE TABLE IF NOT EXISTS "SITE"."reactions" ("user" text, "reaction" text, value blob, PRIMARY KEY ("user", "reaction")) WITH CLUSTERING ORDER BY ("reaction" ASC);
+CREATE TABLE IF NOT EXISTS "SITE"."members" ("shard" text, "member" text, value blob, PRIMARY KEY ("shard", "member")) WITH CLUSTERING ORDER BY ("member" ASC) AND read_repair = 'NONE';
+CREATE TABLE IF NOT EXISTS "SITE"."counts" ("subject" text, "shard" text, value blob, PRIMARY KEY ("subject", "shard")) WITH CLUSTERING ORDER BY ("shard" ASC);
+CREATE TABLE IF NOT EXISTS "SITE_derived"."active_followers" ("author" text, "reader" text, value blob, PRIMARY KEY ("author", "reader")) WITH CLUSTERING ORDER BY ("reader" ASC) AND gc_grace_seconds = 10800;
+CREATE TABLE IF NOT EXISTS "SITE_derived"."inbox" ("reader" text, "post" bigint, value blob, PRIMARY KEY ("reader", "post")) WITH CLUSTERING ORDER BY ("post" DESC) AND gc_grace_seconds = 10800;
+CREATE TABLE IF NOT EXISTS "SITE_derived"."coverage" ("reader" text, "field" text, value blob, PRIMARY KEY ("reader", "field")) WITH CLUSTERING ORDER BY ("field" ASC) AND gc_grace_seconds = 10800;
+CREATE TABLE IF NOT EXISTS "SITE_derived"."pulled_authors" ("scope" text, "author" text, value blob, PRIMARY KEY ("scope", "author")) WITH CLUSTERING ORDER BY ("author" ASC) AND gc_grace_seconds = 10800;
+CREATE TABLE IF NOT EXISTS "SITE"."own_reposts" ("user_and_original" text, "repost" bigint, value blob, PRIMARY KEY ("user_and_original", "repost")) WITH CLUSTERING ORDER BY ("repost" DESC);
+CREATE TABLE IF NOT EXISTS "SITE"."stray_edits" ("author" text, "post" bigint, value blob, PRIMARY KEY ("author", "post")) WITH CLUSTERING ORDER BY ("post" DESC);

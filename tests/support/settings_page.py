@@ -1,0 +1,31 @@
+"""Writes docs/settings.md from the source of `Settings`."""
+
+import inspect
+import re
+
+import msgspec
+
+from feedloom.schemas.settings import ENV_PREFIX, Settings
+
+OPENING = """# Settings
+
+Each is an environment variable, and an empty one is unset. `feedloom doctor` reports those that are wrong or misspelt.
+This page is written from `schemas/settings.py` by `make generated`.
+"""
+
+
+def settings_page():
+    lines, defaults = [OPENING.rstrip()], msgspec.structs.asdict(Settings())
+    for heading, name, meaning in re.findall(r'## (.+)|\n    (\w+): .+\n    """(.+)"""', inspect.getsource(Settings)):
+        if heading:
+            lines += ["", f"## {heading}", "", "| Variable | Default | Meaning |", "|---|---|---|"]
+        else:
+            default = defaults.pop(name)
+            shown = "" if default in ("", None) else f"`{str(default).lower() if default is False else default}`"
+            lines.append(f"| `{ENV_PREFIX}{name.upper()}` | {shown} | {meaning} |")
+    assert not defaults, f"undescribed: {list(defaults)}"
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    print(settings_page(), end="")
