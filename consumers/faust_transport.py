@@ -27,6 +27,13 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._fetch_max_bytes = _FETCH_BYTES
         return consumer
 
+    async def on_thread_stop(self) -> None:
+        """Closing waits for a rebalance under way, whose callbacks a stopping app may never answer."""
+        if coordinator := self._consumer and self._consumer._coordinator:
+            coordinator._coordination_task.cancel()
+            await asyncio.wait([coordinator._coordination_task])
+        await super().on_thread_stop()
+
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust logs an error for a partition that was merely idle for five minutes. `lag` shows a real stall."""
 
@@ -41,6 +48,7 @@ class _Consumer(driver.Consumer):
 
     async def _drain_messages(self, fetcher: Any) -> None:
         """Faust's own loop starts four tasks for every record, which costs more than applying it."""
+        endings: tuple[type[BaseException], ...] = (*self.consumer_stopped_errors, asyncio.CancelledError)
         try:
             while not (self.should_stop or fetcher.should_stop):
                 if self._buffered_bytes() > _BUFFERED_BYTES:
@@ -50,7 +58,7 @@ class _Consumer(driver.Consumer):
                 if messages := [message async for _, message in self.getmany(_FETCH_WAIT_MS / 1000)]:
                     await self.wait_first(self._hand_to_agents(messages), self.suspend_flow.wait())
                 await asyncio.sleep(0)
-        except self.consumer_stopped_errors:
+        except endings:
             if not self.app.should_stop:
                 raise
 

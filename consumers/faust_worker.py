@@ -7,7 +7,6 @@ still running. Here only the ledger acknowledges.
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -63,9 +62,15 @@ class FaustWorker:
                 self._abandon()
                 stopping.cancel()
                 faust_run.cancel()
-                with suppress(TimeoutError):
+                try:
                     async with asyncio.timeout(_DRAIN_SECONDS):
                         await self._app.stop()
+                except TimeoutError:
+                    logger.warning("Faust did not stop in time. Its partitions move on when its session ends")
+
+    @property
+    def has_joined(self) -> bool:
+        return self._assigned is not None
 
     def answers_for(self, partition: Partition) -> bool:
         """Until the partitions are shared out, it answers for all."""

@@ -17,9 +17,8 @@ _LOOKS_PER_LIMIT = 6
 
 
 class StallWatch:
-    def __init__(self, log: Log, data: Repositories, limit_seconds: float) -> None:
-        self._log, self._data, self._limit_seconds = log, data, limit_seconds
-        self.is_own: Callable[[Partition], bool] = lambda _: True
+    def __init__(self, log: Log, data: Repositories, limit_seconds: float, is_own: Callable[[Partition], bool]) -> None:
+        self._log, self._data, self._limit_seconds, self._is_own = log, data, limit_seconds, is_own
         self._waiting_since: dict[tuple[Partition, int], int] = {}
         self._long_pages = 0
         self.stalled: list[Partition] = []
@@ -43,7 +42,7 @@ class StallWatch:
             self._long_pages = self._data.inboxes.long_pages
             waiting = {partition: offset for partition, offset in waiting.items() if partition[0] is not Topic.POSTS}
         self._waiting_since = {
-            place: self._waiting_since.get(place, now) for place in waiting.items() if self.is_own(place[0])
+            place: self._waiting_since.get(place, now) for place in waiting.items() if self._is_own(place[0])
         }
         overdue = now - self._limit_seconds * SECOND
         before, self.stalled = self.stalled, [p for (p, _), since in self._waiting_since.items() if since <= overdue]

@@ -182,7 +182,7 @@ async def start_before_the_server(api, stack, folder, command):
             assert [(await probes.get(check)).status_code for check in ("/healthz", "/readyz")] == [200, 503]
             await asyncio.to_thread(stack.up)
             await early.prints("Serving|Consuming")
-            assert (await probes.get("/readyz")).is_success
+            await eventually(lambda: probes.get("/readyz"), lambda answer: answer.is_success)
 
 
 async def test_killing_cassandra_loses_inboxes_and_no_post(api, worker, stack, tmp_path):

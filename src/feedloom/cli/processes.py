@@ -17,7 +17,7 @@ from feedloom.cli.running import notes, out, run_job, run_service, settings_from
 from feedloom.cli.waiting import site_once_up
 from feedloom.consumers.stall_watch import StallWatch
 from feedloom.schemas.cql import keyspace_definitions, table_definition
-from feedloom.schemas.errors import SetupError
+from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.migrations import ALL_TABLES, FORMAT_VERSION
 from feedloom.schemas.settings import DEFAULT_REPLICAS, Settings
 from feedloom.storage.concurrency import background, together
@@ -80,11 +80,21 @@ async def _work(settings: Settings, listener: socket.socket | None, stop: asynci
 
 async def _work_watched(site: sites.Site, listener: socket.socket, stop: asyncio.Event) -> None:
     from feedloom.api.probes import worker_app
+    from feedloom.consumers.faust_worker import FaustWorker
 
-    watch = StallWatch(site.log, site.data, site.settings.stall_seconds)
+    consumer: FaustWorker | None = None
+    watch = StallWatch(
+        site.log, site.data, site.settings.stall_seconds, lambda p: not consumer or consumer.answers_for(p)
+    )
+
+    def on_start(started: FaustWorker) -> None:
+        nonlocal consumer
+        consumer = started
 
     async def check_ready() -> None:
         await together(site.data.generations.current(), site.log.extents())
+        if not (consumer and consumer.has_joined):
+            raise Unavailable("the partitions are being shared out")
 
     async def render_metrics() -> bytes:
         stalled = {"stalled_partitions": ("Partitions that this worker fails to move", len(watch.stalled))}
@@ -92,7 +102,7 @@ async def _work_watched(site: sites.Site, listener: socket.socket, stop: asyncio
 
     app = worker_app(site.settings, watch.check, check_ready, render_metrics)
     async with background(watch.keep_watching()), background(serve_app_until(stop, app, listener)):
-        await site.work_until(stop, lambda consumer: setattr(watch, "is_own", consumer.answers_for))
+        await site.work_until(stop, on_start)
 
 
 def migrate(
