@@ -177,6 +177,11 @@ async def wait_for_lag_0(site, offsets, poll_seconds=0.02):
         await asyncio.sleep(poll_seconds)
 
 
+async def wait_for_compactions(site):
+    while await site.data.store._session.execute("SELECT kind FROM system_views.sstable_tasks"):
+        await asyncio.sleep(1)
+
+
 async def seconds_to_apply(site, events):
     started = time.perf_counter()
     await wait_for_lag_0(site, await publish(site, events))

@@ -139,6 +139,8 @@ def _prepare_cassandra(node: Node, folder: Path, ports: Sequence[int]) -> list[s
         "num_tokens": 1,
         "auto_snapshot": False,
         "paxos_variant": "v2",
+        "column_index_size": "4KiB",  # as Cassandra ships; left out, a slice of a long inbox scans 64 KiB
+        "memtable_allocation_type": "offheap_objects",
         "batch_size_warn_threshold": "45KiB",  # Feedloom fills its batches up to this
         "commitlog_sync": "batch",  # the default acknowledges before it syncs, and loses writes when killed
     }
@@ -149,7 +151,7 @@ def _prepare_cassandra(node: Node, folder: Path, ports: Sequence[int]) -> list[s
     (folder / "logback.xml").write_text(_CASSANDRA_LOGGING)
     return [
         str(find_java()),
-        "-Xmx2g" if node.count == 1 else "-Xmx1500m",
+        *(["-Xms2g", "-Xmx2g"] if node.count == 1 else ["-Xmx1500m"]),  # a growing heap costs full collections
         "-XX:+ExitOnOutOfMemoryError",
         "-XX:+UseParallelGC",
         f"-javaagent:{next(jars.CASSANDRA.folder.glob('jamm-*.jar'))}",

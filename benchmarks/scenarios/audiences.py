@@ -1,4 +1,4 @@
-"""Authors with very many followers. Their rows are written straight to the store, as the workers would leave them."""
+"""Authors with very many followers. The author's side of each follow is written straight to the store."""
 
 import asyncio
 import json
@@ -26,9 +26,8 @@ from feedloom.storage.cache import Head
 from feedloom.storage.concurrency import bounded_map, chunks
 from feedloom.storage.coverage import row_seconds
 from feedloom.storage.member_shards import HEADER, Header, Membership
-from feedloom.storage.registers import encode_register
-from feedloom.storage.relations import Follow, Kind, Relation
 from feedloom.storage.store import Write
+from feedloom.streams.backlog import wait_until_applied
 
 LARGE, SMALL = 99_999, 100
 SAMPLES = 200
@@ -40,14 +39,13 @@ def fans_of(author, total):
 
 async def load_followers(data, author, total):
     shards, sizes = data.followers._shards, Counter()
-    follow, member = encode_register(Follow()), Membership(0, removed=False).encode()
+    member = Membership(0, removed=False).encode()
 
     async def load(numbered):
         homes = [(0 if n < data.bounds.first_shard_rows else shards.overflow_of(fan), fan) for n, fan in numbered]
         sizes.update(shard for shard, _ in homes)
         keys = {shard: [shards.key(author, shard)] for shard in sizes}
         await data.store.write(MEMBERS, [Write(keys[shard], fan, member, 0) for shard, fan in sorted(homes)])
-        await data.relations.apply(Relation(Kind.FOLLOW, fan, author, follow, 0) for _, fan in homes)
 
     await bounded_map(load, chunks(enumerate(fans_of(author, total)), 10_000), 2)
     headers = {(author, shard): Header(1, size, size) for shard, size in sizes.items()}
@@ -64,6 +62,10 @@ async def measure_large(site, report, options):
     async def empty_head(_):
         return Head(b"", [], 0)
 
+    async def cache_head(fan):
+        while not await data.cache.fill_head(fan, empty_head):
+            await asyncio.sleep(0.1)
+
     async def other_post():
         await publish(site, [post := new_post("small")])
         while not await data.inboxes.holds("small-fan-0", post.post_id):
@@ -75,28 +77,21 @@ async def measure_large(site, report, options):
         leases = (Write(["large"], fan, b"%d" % lease_seconds, data.clock()) for fan in fans)
         await data.store.write(ACTIVE_FOLLOWERS, leases, row_seconds(lease_seconds))
         await activate(site, list(fans_of("small", SMALL)))
-        await bounded_map(lambda fan: data.cache.fill_head(fan, empty_head), fans, 200)
+        await bounded_map(cache_head, fans, 200)
 
-        seconds, delays, last_delivered = [], [], max(fans)
+        seconds, delays, epoch = [], [], (await data.generations.refresh()).epoch
         for _ in range(2 + options.rounds):
             others = asyncio.create_task(paced(other_post, 10, 3))
             started = time.perf_counter()
-            await publish(site, [post := new_post("large")])
-            while not await _delivered_to(data, last_delivered, post):
-                await asyncio.sleep(0.02)
+            await wait_until_applied(data.progress, await publish(site, [post := new_post("large")]))
             seconds.append(time.perf_counter() - started)
             delays.append(await others)
             await wait_for_lag_0(site, {})
     assert len(await data.store.get(INBOX, fans, [post.post_id])) == LARGE
+    assert (await data.generations.refresh()).epoch == epoch, "the cache was lost, which spared the worker its heads"
     report.limit("A post to 99,999 active followers", "s", statistics.median(seconds[2:]), 3)
     report.limit("The slowest other post meanwhile", "ms", max(map(max, delays[2:])), 1_000)
     report.memory("a worker", "99,999 followers", process.peak_megabytes)
-
-
-async def _delivered_to(data, reader, post):
-    head = await data.cache.ask_head(reader, 1, None)()
-    assert head, "the cache was lost"
-    return head.entries[:1] == [(post.post_id, post.author)]
 
 
 async def measure_huge(site, report, options):

@@ -6,7 +6,7 @@ import statistics
 import sys
 from itertools import cycle
 
-from benchmarks.harness import TEXT, activate, api, delete_keys, home_of, wait_for_lag_0, worker
+from benchmarks.harness import TEXT, activate, api, delete_keys, home_of, wait_for_compactions, wait_for_lag_0, worker
 from benchmarks.http_load import Request, answers, at_fixed_rate, one_at_a_time, peak_rate
 from benchmarks.peers.sql_feed import sql_feed
 from benchmarks.report import percentile
@@ -55,11 +55,6 @@ async def measure(graph, report, options):
     report.memory("a worker", "graph reads", process.peak_megabytes)
 
 
-async def _wait_for_compactions(site):
-    while await site.data.store._session.execute("SELECT kind FROM system_views.sstable_tasks"):
-        await asyncio.sleep(1)
-
-
 def _check_agrees(ours, theirs):
     if not any(page["items"] for page in ours) or [p["items"] for p in ours] != [p["items"] for p in theirs]:
         sys.exit("Feedloom and PostgreSQL serve different pages")
@@ -78,7 +73,7 @@ async def _cold_milliseconds(site, server, readers):
 async def _dormant(graph, server, peer, readers, options):
     """The first round warms both."""
     ours, theirs = [], []
-    await _wait_for_compactions(graph.site)
+    await wait_for_compactions(graph.site)
     await graph.start_afresh()
     for chosen in list(chunks(readers, DORMANT_READERS))[: 1 + options.rounds]:
         ours.append(await _cold_milliseconds(graph.site, server, chosen))
@@ -89,7 +84,7 @@ async def _dormant(graph, server, peer, readers, options):
 
 async def _page_times(graph, server, groups, options):
     """For each round, the median milliseconds of a first page. It leaves every reader warm."""
-    await _wait_for_compactions(graph.site)
+    await wait_for_compactions(graph.site)
     await graph.start_afresh()
     turns = list(chunks(groups[20], DORMANT_READERS))[: 1 + options.rounds]
     cold = [await _cold_milliseconds(graph.site, server, readers) for readers in turns]

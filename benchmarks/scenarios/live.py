@@ -16,7 +16,7 @@ from feedloom.api.access.credentials import mint_token
 from feedloom.schemas.events import FollowAdded
 from feedloom.schemas.times import NO_TIME
 
-STREAMS, POSTS, OTHER_FOLLOWEES = 2_000, 10, 19
+STREAMS, POSTS, OTHER_FOLLOWEES = 2_000, 40, 19
 STAR = "star"
 
 
@@ -72,7 +72,7 @@ async def _many_streams(site, readers, report):
                     started = time.perf_counter()
                     await connection.send(Request(f"/v1/users/{STAR}/posts", "POST", body, headers))
                 while any(len(stream.arrivals) <= number for stream in streams):
-                    await asyncio.sleep(0.5)
+                    await asyncio.sleep(0.25)
                 delays += [1000 * (stream.arrivals[number] - started) for stream in streams]
             assert {len(stream.arrivals) for stream in streams} == {POSTS}
     report.latencies(f"A post to {STREAMS:,} streams", 1, delays)

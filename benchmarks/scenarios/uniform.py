@@ -7,7 +7,18 @@ import statistics
 from itertools import cycle
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import TEXT, activate, api, home_of, new_post, publish, seconds_to_apply, wait_for_lag_0, worker
+from benchmarks.harness import (
+    TEXT,
+    activate,
+    api,
+    home_of,
+    new_post,
+    publish,
+    seconds_to_apply,
+    wait_for_compactions,
+    wait_for_lag_0,
+    worker,
+)
 from benchmarks.http_load import Request, answers, connected, one_at_a_time, paced, peak_rate
 from benchmarks.peers.zadd import ZaddPeer
 from benchmarks.report import percentile
@@ -49,6 +60,7 @@ async def measure(site, report, options):
         await answers(server.port, map(home_of, [AVID, *workload.readers]))  # so every delivery meets a cached head
         await _fan_out(site, workload, report, options)
         await _beside_embedded(site, server, workload, report, options)
+        await wait_for_compactions(site)
         await _depth(server, report, options)
         await _until_readable(server, workload, report)
         await _with_commit_log(site, workload, report, options)

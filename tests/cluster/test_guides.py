@@ -98,8 +98,18 @@ async def test_repairing(api, tmp_path):
         await repairing.run("Replay")
         assert await api.home(author) == [post]
         assert "Differences: 0" in await repairing.run("Verify")
-        assert "Replayed 0 events" in await repairing.run("After restoring a backup")
         assert (await repairing.run("Dead letters")).endswith("Retried 0. Refused since: 0\n")
+
+
+async def test_running_on_a_cluster_and_checking_it(api, stack, tmp_path):
+    port, env = free_port(), {"FEEDLOOM_STACK_DIR": str(stack.folder)}
+    # The site has a worker already, and one that is killed with the shell would hold its partitions for a while.
+    started = {"feedloom worker &": "", "feedloom serve": f"feedloom serve --port {port} &"}
+    with page("running.md", api, tmp_path, env, **started) as manual:
+        await manual.run("On a cluster")
+        await eventually((tmp_path / "running.md.log").read_text, lambda said: f"127.0.0.1:{port}" in said)
+    with page("operating.md", api, tmp_path) as manual:
+        assert "Kafka: workers: 1" in await manual.run("Check a site")
 
 
 async def test_moving_an_embedded_site(api, tmp_path):

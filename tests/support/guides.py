@@ -37,7 +37,7 @@ class Guide:
 @contextmanager
 def guide(page, folder, env, stand_ins):
     """`stand_ins` replaces the page's ports and names."""
-    log_path = folder / f"{page}.log"
+    log_path = folder / f"{Path(page).name}.log"
     env = os.environ | env | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "no_proxy": "*"}
     with (
         log_path.open("a") as log,
