@@ -49,7 +49,7 @@ def build_app(services: Services) -> ASGIApp:
         return document()
 
     app = private_by_default(route_on_raw_path(assemble(None)))
-    return Shedding(app, services.settings.process_requests, services.meter)
+    return Shedding(app, services.settings.process_requests, services.meter, cors=bool(gate.origins.allowed))
 
 
 def _cors(origins: list[str]) -> CORSConfig | None:

@@ -1,5 +1,6 @@
 """Reading a request's path, query and body, with errors that name the field."""
 
+import asyncio
 from functools import cache
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
@@ -7,13 +8,13 @@ from urllib.parse import unquote
 import msgspec
 from litestar import Request
 from litestar.di import NamedDependency
-from litestar.exceptions import HTTPException
+from litestar.exceptions import HTTPException, InternalServerException
 from litestar.params import HeaderParameter, PathParameter, QueryParameter, SkipValidation
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from feedloom.api.access.gate import caller_of
 from feedloom.api.services import Services
-from feedloom.schemas.errors import Forbidden, InvalidValue, NotFound
+from feedloom.schemas.errors import Forbidden, InvalidValue, Malformed, NotFound
 from feedloom.schemas.fields import decode_json
 from feedloom.schemas.ids import parse_post_name, parse_user_id
 from feedloom.schemas.requests import Body
@@ -37,6 +38,7 @@ IdempotencyKey = Annotated[
     ),
 ]
 
+_BODY_SECONDS, _SLOWEST_BYTES_A_SECOND = 8, 2**19
 _MOST_IDS = 100
 
 
@@ -80,11 +82,19 @@ async def query_ids(site: Services, ids: str) -> list[int]:
 
 
 async def read_bytes(request: AnyRequest) -> bytes:
+    """It has a deadline, since a request keeps one of the process's places while its body comes."""
+    limit = request.route_handler.resolve_request_max_body_size() or 0
+    seconds = _BODY_SECONDS + limit / _SLOWEST_BYTES_A_SECOND
     try:
-        return await request.body()
+        async with asyncio.timeout(seconds):
+            return await request.body()
+    except TimeoutError:
+        raise HTTPException(status_code=408, detail=f"body: it did not arrive within {seconds:.0f} s") from None
+    except InternalServerException:
+        raise Malformed("body: the client left before its end") from None
     except HTTPException as error:
         if error.status_code == 413:
-            error.detail = f"body: over the limit of {request.route_handler.resolve_request_max_body_size()} bytes"
+            error.detail = f"body: over the limit of {limit} bytes"
         raise
 
 

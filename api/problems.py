@@ -29,9 +29,11 @@ def problem_response(request: AnyRequest, error: Exception) -> Response[bytes]:
     return Response(body, status_code=status, media_type=MEDIA_TYPE, headers=headers)
 
 
-async def send_unavailable(send: Send, detail: str) -> None:
+async def send_unavailable(send: Send, detail: str, *headers: tuple[bytes, bytes]) -> None:
     """A 503 without the framework, which an overloaded process cannot afford."""
-    await send_json(send, 503, Problem("Service Unavailable", 503, detail), MEDIA_TYPE, (b"retry-after", b"1"))
+    await send_json(
+        send, 503, Problem("Service Unavailable", 503, detail), MEDIA_TYPE, (b"retry-after", b"1"), *headers
+    )
 
 
 async def send_json(send: Send, status: int, content: object, media_type: str, *more: tuple[bytes, bytes]) -> None:

@@ -10,6 +10,8 @@ from feedloom.schemas.errors import Unavailable
 from feedloom.storage.meter import Meter
 
 _NEVER_SHED = frozenset((b"/healthz", b"/readyz", b"/metrics"))
+_READING = frozenset(("GET", "HEAD", "OPTIONS"))
+_FOR_ANY_PAGE = ((b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"Retry-After"))
 _BODY_BYTES = 48 * 2**20
 
 
@@ -19,17 +21,19 @@ class Shedding:
     A request holds its place until its answer begins, so an open stream has none.
     """
 
-    def __init__(self, app: ASGIApp, most: int, meter: Meter) -> None:
+    def __init__(self, app: ASGIApp, most: int, meter: Meter, *, cors: bool = False) -> None:
         self._app, self._most, self._shed = app, most, meter.shed
+        self._refusal_headers = _FOR_ANY_PAGE if cors else ()
         self._timer_of = cache(meter.request_seconds.labels)
         self._at_work = {"reads": 0, "writes": 0}
         self._body_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        kind = "reads" if scope.get("method") == "GET" else "writes"
+        kind = "reads" if scope.get("method") in _READING else "writes"
         if self._at_work[kind] >= self._most and scope["raw_path"] not in _NEVER_SHED:
             self._shed.inc()
-            return await send_unavailable(send, f"this process is full, with {self._most} {kind} under way")
+            detail = f"this process is full, with {self._most} {kind} under way"
+            return await send_unavailable(send, detail, *self._refusal_headers)
         started, answered, received = time.perf_counter(), False, 0
 
         async def send_and_time(message: Message) -> None:

@@ -1,5 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t feedloom .
-FROM python:3.11-slim AS build
+# The full image has the compiler that Faust needs on ARM, where it has no wheel.
+FROM python:3.11 AS build
 COPY . /source
 RUN python -m venv /opt/feedloom && /opt/feedloom/bin/pip install --no-cache-dir /source
 

@@ -224,6 +224,8 @@ def split_list(text: str) -> list[str]:
 
 
 def parse_addresses(text: str, variable: str) -> list[tuple[str, int]]:
+    if "@" in text:
+        raise SetupError(f"{variable}: expected host:port. The rest goes in {variable}_USERNAME and _PASSWORD")
     addresses = []
     for address in text.split(","):
         found = _ADDRESS.fullmatch(address.strip())

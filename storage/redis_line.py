@@ -112,7 +112,9 @@ async def open_line(url: str, clock: Clock) -> AsyncIterator[RedisLine]:
         pool.connection_kwargs["decode_responses"] = False  # a URL shared with other programs may turn it on
         connection = pool.make_connection()  # type: ignore[no-untyped-call]
     except (ValueError, TypeError) as error:
-        raise SetupError(f"FEEDLOOM_REDIS: {error}") from None
+        # The parser quotes what it takes for a port or an option, which may be part of a password.
+        cause = "not a valid URL. Percent-encode any / ? # in its password" if "@" in url else error
+        raise SetupError(f"FEEDLOOM_REDIS: {cause}") from None
     line = RedisLine(connection, clock)
     try:
         async with background(line.run()):

@@ -36,9 +36,11 @@ async def check_cassandra(settings: Settings) -> AsyncIterator[Finding]:
                 "Set `commitlog_sync: batch` in cassandra.yaml, or use three replicas",
             )
         elif (replicas := min(await store.schema.replicas_of(keyspace))) < DEFAULT_REPLICAS:
+            if replicas == 1 and await session.setting("commitlog_sync") is None:
+                yield warning("it does not say whether its commit log is synced", "Check for `commitlog_sync: batch`")
             yield warning(
                 f"with {replicas} of three replicas, a node's failure stops the service",
-                "In production, use three nodes and FEEDLOOM_REPLICATION=3",
+                "Use three nodes, and rebuild in a new FEEDLOOM_KEYSPACE, which gets three replicas",
             )
         if await store.incarnation() is None:
             yield problem(

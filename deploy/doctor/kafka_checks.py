@@ -42,7 +42,7 @@ def check_topics(settings: Settings, layout: Layout) -> Iterator[Finding]:
     if where(lambda topic: topic.replicas < DEFAULT_REPLICAS):
         yield warning(
             "with under three replicas, a broker's failure stops writes, and a power cut can lose some",
-            "In production, use three brokers and FEEDLOOM_REPLICATION=3",
+            "Use three brokers, and give these topics more replicas with kafka-reassign-partitions.sh",
         )
 
 

@@ -6,6 +6,16 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations: {summary: "{{ $labels.instance }} does not answer, or is waiting for its servers."}
+      - alert: FeedloomUnseen  # a stopped container leaves discovery, and so is never down
+        expr: absent(feedloom_stalled_partitions) or absent(feedloom_lag_seconds)
+        for: 5m
+        labels: {severity: page}
+        annotations: {summary: "No worker reports, or none can measure the lag."}
+      - alert: FeedloomApiUnseen
+        expr: absent(feedloom_store_up unless feedloom_stalled_partitions)
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: No API process reports.}
       - alert: FeedloomStoreDown
         expr: min(feedloom_store_up) == 0
         for: 1m
@@ -32,7 +42,8 @@ groups:
         annotations: {summary: Retention removed events before they were applied. Run feedloom doctor.}
       - alert: FeedloomFailingRequests
         expr: >
-          sum(rate(feedloom_request_seconds_count{status=~"5.."}[5m]))
+          (sum(rate(feedloom_request_seconds_count{status=~"5.."}[5m])) or vector(0))
+          + (sum(rate(feedloom_shed_requests_total[5m])) or vector(0))
           > 0.01 * sum(rate(feedloom_request_seconds_count[5m]))
         for: 5m
         labels: {severity: page}

@@ -75,6 +75,7 @@ def leave_holes(record):
         (forget_a_write, "nobody wrote"),
         (show_private_posts, "though it is private"),
         (leave_holes, " lacks "),
+        (lambda record: record.pages.clear(), "no page was read"),
     ],
 )
 def test_the_checker_finds_what_is_planted_in_a_record(record, tamper, complaint):

@@ -3,7 +3,7 @@
     python -m tests.faults --seeds 20
     python -m tests.faults --seeds 5 --nodes 3
 
-A seed fixes the faults and the users' choices, though not their timing. Each takes about a minute.
+A seed fixes the faults and the users' choices, though not their timing. A changed threshold lasts into the next seed.
 """
 
 import argparse

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from feedloom.schemas.times import SECOND
 from tests.faults.page_checker import check_pages
 from tests.faults.record import NEVER, Record
 from tests.support.pull_model import PullModel
@@ -22,6 +23,8 @@ def check(record):
     if not record.served:
         return record.mishaps or ["nothing was served"]
     acknowledged_at, violations = _match(record)
+    if not (record.lag_0 and any(page.start > record.lag_0[0][1] + SECOND for page in record.pages)):
+        violations.append("no page was read after a lag of 0, so none could be found lacking")
     return [*record.mishaps, *violations, *check_pages(record, acknowledged_at), *_check_served(record)]
 
 

@@ -93,7 +93,7 @@ class Nemesis:
     async def threshold(self, victim, seconds):
         """The workers then disagree about it, as they do during any rollout."""
         others = [each for each in (0, 3, 6, 10**9) if each != self._cluster.settings.celebrity_threshold]
-        self._cluster.change(celebrity_threshold=others[seconds % 3])
+        self._cluster.change(celebrity_threshold=self._rng.choice(others))
         await self.restart(victim, seconds)
 
 

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from feedloom.api import shedding
+from feedloom.api import inputs, shedding
 from feedloom.cli.main import app
 from feedloom.deploy.doctor.finding import check_clock
 from feedloom.deploy.doctor.kafka_checks import check_topics
@@ -27,23 +27,25 @@ from tests.support.sites import Api, path, served
 from tests.support.waiting import eventually
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
+PAGE = "https://app.example"
 
 
 async def begin_write(opened, api, user, sent=b""):
     """Its body never ends, so it keeps its place."""
-    _, writer = await asyncio.open_connection("127.0.0.1", api.base_url.port)
+    reader, writer = await asyncio.open_connection("127.0.0.1", api.base_url.port)
     opened.callback(writer.close)
     writer.write(b"POST %b HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n" % path(user, "posts").encode())
     writer.write(sent)
+    return reader
 
 
 @pytest.mark.parametrize(("places", "sent", "cause"), [(2, b"", "2 writes"), (9, b" " * 500, "request bodies")])
 async def test_a_full_process_sheds_writes_and_still_reads(embedded_api, ann, monkeypatch, places, sent, cause):
     monkeypatch.setattr(shedding, "_BODY_BYTES", 1_000)
-    async with served(embedded_api.site, process_requests=places) as api:
+    async with served(embedded_api.site, process_requests=places, cors_origins=PAGE) as api:
 
         def write():
-            return api.post(path(ann, "posts"), json={})
+            return api.post(path(ann, "posts"), json={}, headers={"Origin": PAGE})
 
         async with AsyncExitStack() as opened:
             for _ in range(2):
@@ -52,8 +54,30 @@ async def test_a_full_process_sheds_writes_and_still_reads(embedded_api, ann, mo
             assert (refusal.status_code, refusal.headers["retry-after"]) == (503, "1")
             assert cause in refusal.json()["detail"]
             assert (await api.get(path(ann, "home"))).is_success
+            asking = {"Origin": PAGE, "Access-Control-Request-Method": "GET"}
+            assert (await api.options(path(ann, "home"), headers=asking)).is_success
+            assert "access-control-allow-origin" in refusal.headers
             assert (await scrape(api))["shed_requests_total",] > 0
         await eventually(write, lambda answer: answer.is_success)
+
+
+async def test_a_body_that_never_ends_gives_its_place_up_and_is_no_failure(embedded_api, ann, monkeypatch, caplog):
+    monkeypatch.setattr(inputs, "_BODY_SECONDS", -1.5)
+    async with served(embedded_api.site) as api, AsyncExitStack() as opened:
+        async with AsyncExitStack() as leaving:
+            await begin_write(leaving, api, ann)
+        assert b" 408 " in await (await begin_write(opened, api, ann)).readline()
+    assert "failed" not in caplog.text
+
+
+@pytest.mark.parametrize("name", ["FEEDLOOM_REDIS", "FEEDLOOM_KAFKA"])
+def test_a_mistaken_address_is_refused_as_json_without_its_password(name, tmp_path):
+    env = {"FEEDLOOM_DATA_DIR": str(tmp_path), "FEEDLOOM_LOG_FORMAT": "json", name: "redis://:hush/up@127.0.0.1:1"}
+    if name == "FEEDLOOM_KAFKA":
+        env["FEEDLOOM_CASSANDRA"] = "127.0.0.1:1"
+    said = run("serve", "--port", 0, env=env).stderr
+    assert json.loads(said)["message"].startswith(name)
+    assert "hush" not in said
 
 
 async def test_metrics_add_up_over_processes_and_name_no_user(embedded_settings, tmp_path):

@@ -7,9 +7,13 @@ import sys
 from pythonjsonlogger.msgspec import MsgspecFormatter
 
 
+def logs_json() -> bool:
+    return os.environ.get("FEEDLOOM_LOG_FORMAT", "").strip() == "json"
+
+
 def start_logging() -> None:
     handler = logging.StreamHandler(sys.stderr)
-    if os.environ.get("FEEDLOOM_LOG_FORMAT", "").strip() == "json":
+    if logs_json():
         names = {"levelname": "level", "name": "logger", "process": "pid", "exc_info": "traceback"}
         fields = ["levelname", "name", "process", "message"]
         handler.setFormatter(MsgspecFormatter(fields, rename_fields=names, timestamp="time"))

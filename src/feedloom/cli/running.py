@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import re
 import signal
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO, TypeVar
 import uvloop
 from rich.console import Console
 
+from feedloom.cli.logs import logs_json
 from feedloom.schemas.errors import FeedloomError, SetupError
 from feedloom.schemas.settings import Settings
 
@@ -62,7 +64,10 @@ def reporting_errors() -> Iterator[None]:
     try:
         yield
     except FeedloomError as error:
-        notes.print("\n".join(map(inert, f"feedloom: {error}".expandtabs().split("\n"))))
+        if logs_json():
+            logging.getLogger("feedloom").critical("%s", error)
+        else:
+            notes.print("\n".join(map(inert, f"feedloom: {error}".expandtabs().split("\n"))))
         sys.exit(1)
 
 
