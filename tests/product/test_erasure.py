@@ -19,7 +19,8 @@ async def places_holding(site, text):
     if site.settings.redis:
         async with Redis.from_url(site.settings.redis) as redis:
             async for key in redis.scan_iter(f"{site.settings.keyspace_name}:*", 1_000):
-                if text in repr((key, await redis.get(key))):
+                value = redis.lrange(key, 0, -1) if await redis.type(key) == b"list" else redis.get(key)
+                if text in repr((key, await value)):
                     places.add("redis")
     return places
 

@@ -57,7 +57,7 @@ async def served(api, scene):
         path(scene.author, "posts"),
         path(scene.author, "followers"),
     ]
-    return [await api.json(url) for url in (*urls, f"/v1/posts/key:{scene.key}/replies")]
+    return [await api.json(url) | {"poll": None} for url in (*urls, f"/v1/posts/key:{scene.key}/replies")]
 
 
 async def wrong_header(scene):
