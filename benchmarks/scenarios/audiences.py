@@ -73,7 +73,9 @@ async def measure_large(site, report, options):
 
     with worker(site.settings) as process:
         await load_followers(data, "large", LARGE)
-        await load_followers(data, "small", SMALL)
+        await seconds_to_apply(
+            site, [FollowAdded(v=1, at=now(), user=f, target="small") for f in fans_of("small", SMALL)]
+        )
         leases = (Write(["large"], fan, b"%d" % lease_seconds, data.clock()) for fan in fans)
         await data.store.write(ACTIVE_FOLLOWERS, leases, row_seconds(lease_seconds))
         await activate(site, list(fans_of("small", SMALL)))
