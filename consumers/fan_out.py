@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping
 
 from feedloom.schemas.errors import Unreadable
-from feedloom.storage.concurrency import together
 from feedloom.storage.coverage import LeasePage, row_seconds
 from feedloom.storage.entries import Entry
 from feedloom.storage.repositories import Repositories
@@ -13,7 +12,6 @@ from feedloom.storage.repositories import Repositories
 logger = logging.getLogger(__name__)
 
 _LONG_PAGES_AT_ONCE = 2
-_PAGES_OF_A_LONE_TURN = 10
 
 
 class FanOut:
@@ -39,27 +37,14 @@ class FanOut:
         return long
 
     async def deliver_page(self, author: str, post_ids: list[int], after: str | None) -> str | None:
-        """Returns the reader to go on after, or None when done.
-
-        Long fan-outs take turns, a page each. One that is alone does several, and reads each while it writes the last.
-        """
+        """Returns the reader to go on after, or None when done. Long fan-outs take turns, a page each."""
         page_size = self._data.bounds.followers_per_page
-
-        async def deliver(pages: Mapping[str, LeasePage]) -> None:
-            await self._deliver({author: post_ids}, pages)
-            self._data.inboxes.long_pages += 1
-
         async with self._long_turns:
-            pages, pages_left = await self._leases([author], page_size, after), _PAGES_OF_A_LONE_TURN
-            while pages:
-                readers, pages_left = pages[author].readers, pages_left - 1
-                after = readers[-1] if len(readers) == page_size else None
-                if after is None or not pages_left or self._long_turns.locked():
-                    await deliver(pages)
-                    return after
-                ahead, _ = await together(self._leases([author], page_size, after), deliver(pages))
-                pages = ahead or {}
-        return None
+            pages = await self._leases([author], page_size, after)
+            await self._deliver({author: post_ids}, pages)
+        self._data.inboxes.long_pages += 1
+        readers = pages[author].readers if pages else []
+        return readers[-1] if len(readers) == page_size else None
 
     async def _deliver(self, posts_by_author: Mapping[str, list[int]], pages: Mapping[str, LeasePage]) -> None:
         if pages:
