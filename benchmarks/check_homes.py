@@ -2,7 +2,8 @@
 
     python -m benchmarks.check_homes http://127.0.0.1:8000 follows.txt.gz
 
-The server must hold that edge list. The expected home joins the file's follows to each author's own posts and applies
+The server must hold that edge list, and nobody may post meanwhile, so `feedloom demo` will not do.
+The expected home joins the file's follows to each author's own posts and applies
 the reply and repost rules, so it touches no inbox, claim or merge. Each home is read cold, and again once its reader
 is active and has new posts.
 """
