@@ -17,6 +17,7 @@ from feedloom.streams.log import Extent
 
 _READ_SECONDS = 4
 _CHANGE_SECONDS = 30
+_LONGEST_SECONDS = 3_600
 
 
 class TopicState(NamedTuple):
@@ -57,9 +58,9 @@ class KafkaAdmin:
 
     def committed(self) -> Offsets:
         group = ConsumerGroupTopicPartitions(self._settings.keyspace_name)
-        with self._admin() as admin:
-            [answer] = admin.list_consumer_group_offsets([group], request_timeout=_READ_SECONDS).values()
-            places = answer.result().topic_partitions
+        with self._group_admin() as admin:
+            [answer] = admin.list_consumer_group_offsets([group], request_timeout=_LONGEST_SECONDS).values()
+            places = answer.result(_READ_SECONDS).topic_partitions
         return {(self._topics[at.topic], at.partition): at.offset for at in places if at.topic in self._topics}
 
     def create_topics(self) -> None:
@@ -98,15 +99,16 @@ class KafkaAdmin:
 
     def count_workers(self) -> int:
         group = self._settings.keyspace_name
-        with self._admin() as admin, _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
-            return len(admin.describe_consumer_groups([group], request_timeout=_READ_SECONDS)[group].result().members)
+        with self._group_admin() as admin, _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
+            answer = admin.describe_consumer_groups([group], request_timeout=_LONGEST_SECONDS)[group]
+            return len(answer.result(_READ_SECONDS).members)
         return 0
 
     def forget_consumers(self) -> None:
         group = self._settings.keyspace_name
-        with self._admin() as admin, _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
+        with self._group_admin() as admin, _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
             try:
-                admin.delete_consumer_groups([group], request_timeout=_CHANGE_SECONDS)[group].result()
+                admin.delete_consumer_groups([group], request_timeout=_LONGEST_SECONDS)[group].result(_CHANGE_SECONDS)
             except KafkaException as error:
                 if error.args[0].code() == KafkaError.NON_EMPTY_GROUP:
                     raise SetupError(
@@ -138,17 +140,33 @@ class KafkaAdmin:
 
     @contextmanager
     def _admin(self) -> Iterator[AdminClient]:
-        client = self._client
-        if client is None:
-            options = connection_config(self._settings.kafka, self._settings)
-            options |= {"allow.auto.create.topics": False, "error_cb": self._refusals.note}
-            client = self._client = AdminClient(options)
-        try:
+        client = self._client = self._new_client() if self._client is None else self._client
+        with self._explaining_errors(client):
             yield client
-        except KafkaException as error:
+
+    @contextmanager
+    def _group_admin(self) -> Iterator[AdminClient]:
+        """librdkafka 2.16 aborts the process when it finds a group's coordinator after the request has timed out.
+
+        So such a request gets the longest timeout, and a client of its own, which is closed when we stop waiting.
+        """
+        with self._new_client() as client, self._explaining_errors(client):
+            yield client
+
+    def _new_client(self) -> AdminClient:
+        options = connection_config(self._settings.kafka, self._settings)
+        options |= {"allow.auto.create.topics": False, "error_cb": self._refusals.note}
+        return AdminClient(options)
+
+    @contextmanager
+    def _explaining_errors(self, client: AdminClient) -> Iterator[None]:
+        try:
+            yield
+        except (KafkaException, TimeoutError) as error:
             self._client = None  # after a broker restart, an old client can go on failing
             client.poll(0)
-            refusal, self._refusals.last, cause = self._refusals.last, None, error.args[0]
+            cause = error.args[0] if isinstance(error, KafkaException) else KafkaError(KafkaError._TIMED_OUT)
+            refusal, self._refusals.last = self._refusals.last, None
             if refusal or cause.name().endswith("AUTHORIZATION_FAILED"):
                 raise Refused(refusal or f"FEEDLOOM_KAFKA_USERNAME lacks a right: {cause.name()}") from error
             raise Unavailable(f"Kafka at {self._settings.kafka} did not answer: {cause.str()}") from error
