@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.cimpl import OFFSET_INVALID, NewTopic
 
 from feedloom.schemas.errors import Refused, SetupError, Unavailable
 from feedloom.schemas.settings import Settings
@@ -136,7 +136,10 @@ class KafkaAdmin:
                 isolation_level=IsolationLevel.READ_UNCOMMITTED,
                 request_timeout=_READ_SECONDS,
             )
-            return {(self._topics[at.topic], at.partition): answer.result().offset for at, answer in answers.items()}
+            found = {(self._topics[at.topic], at.partition): answer.result().offset for at, answer in answers.items()}
+            if OFFSET_INVALID in found.values():  # librdkafka's answer, with no error, for a leader that is silent
+                raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+        return found
 
     @contextmanager
     def _admin(self) -> Iterator[AdminClient]:

@@ -11,6 +11,7 @@ from feedloom.deploy.programs import MissingProgram
 from feedloom.deploy.stack import Stack
 from feedloom.schemas.settings import Settings
 from feedloom.site import connect, migrate
+from feedloom.streams.retrying import until_available
 from tests.support.commands import command, run
 from tests.support.missing import go_without
 from tests.support.sites import path, working_site
@@ -68,7 +69,10 @@ async def test_any_node_may_be_down_and_one_that_is_behind_changes_nothing(three
         doomed = await post("doomed")
         assert "warning" not in (await command(settings, "doctor")).stdout
 
+        before = await api.site.log.extents()
         await kill(three_nodes, "kafka", "cassandra")
+        after = await until_available(api.site.log.extents)
+        assert all(after[each].end >= end for each, (_, end) in before.items())  # a shorter log would stop the workers
         await once_it_works(api, "DELETE", path("bob", "posts", doomed))
         missed = await post("missed")
         report = (await command(settings, "doctor")).stdout
