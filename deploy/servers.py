@@ -14,6 +14,8 @@ from feedloom.deploy.programs import find_java, find_redis
 from feedloom.schemas.errors import SetupError
 
 HOST = "127.0.0.1"
+# A server is known by its working folder, which a starting JVM leaves for a moment to share its counters.
+_JVM_FLAGS = ("-XX:+PerfDisableSharedMem", "-XX:+UseParallelGC")
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def _prepare_kafka(node: Node, folder: Path, ports: Sequence[int]) -> list[str]:
         **node.extra,
     }
     (folder / "server.properties").write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-    java = [str(find_java()), "-Xmx512m", "-XX:+UseParallelGC", "-cp", f"{jars.KAFKA.folder}/*"]
+    java = [str(find_java()), "-Xmx512m", *_JVM_FLAGS, "-cp", f"{jars.KAFKA.folder}/*"]
     _format_kafka_once(folder, java)
     return [*java, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "kafka.Kafka", "server.properties"]
 
@@ -153,7 +155,7 @@ def _prepare_cassandra(node: Node, folder: Path, ports: Sequence[int]) -> list[s
         str(find_java()),
         *(["-Xms2g", "-Xmx2g"] if node.count == 1 else ["-Xmx1500m"]),  # a growing heap costs full collections
         "-XX:+ExitOnOutOfMemoryError",
-        "-XX:+UseParallelGC",
+        *_JVM_FLAGS,
         f"-javaagent:{next(jars.CASSANDRA.folder.glob('jamm-*.jar'))}",
         *_module_flags("--add-exports", _CASSANDRA_EXPORTS),
         *_module_flags("--add-opens", _CASSANDRA_OPENS),

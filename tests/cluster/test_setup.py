@@ -49,6 +49,18 @@ def test_a_server_that_dies_shows_the_end_of_its_log(tmp_path):
         instance.wait_until_it_answers()
 
 
+@pytest.mark.parametrize("name", ["kafka", "cassandra"])
+def test_a_starting_jvm_is_never_taken_for_stopped(stack, tmp_path, name):
+    instance = Instance(stack.instances[name].server, tmp_path)
+    instance.launch(set())
+    jvm = psutil.Process(instance.pid)
+    try:
+        while jvm.num_threads() < 10:  # with no pause, since a JVM can leave its folder for under a millisecond
+            assert instance.pid == jvm.pid
+    finally:
+        jvm.kill()
+
+
 def test_a_missing_program_gets_one_line(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(programs.MissingProgram, match=r"^Redis is missing: `apt install redis-server`.*$"):
