@@ -17,7 +17,8 @@ export class Feed {
     Object.assign(this, { user, order, signal, reload, relate });
     this.list = fill(byId("posts"));
     this.end = byId("feed-end");
-    this.watcher = new IntersectionObserver(([seen]) => seen.isIntersecting && this.loadMore(), { rootMargin: "600px" });
+    const onChanges = (changes) => changes.at(-1).isIntersecting && this.loadMore(); // a quick scroll brings several
+    this.watcher = new IntersectionObserver(onChanges, { rootMargin: "600px" });
     signal.addEventListener("abort", () => this.watcher.disconnect());
     byId("waiting").onclick = () => this.showWaiting();
     this.countWaiting();
@@ -37,6 +38,7 @@ export class Feed {
       for (const post of page.items) if (!this.cards.has(post.id)) this.list.append(this.add(post).node);
       this.cursor = page.next_cursor;
       this.finished = !this.cursor;
+      this.loadedDownTo = this.order === "ranked" || this.finished ? 0n : BigInt(page.items.at(-1)?.id ?? 0);
       if (this.cursor) this.watcher.observe(this.end);
       if (first) this.keepListening(poll || page.poll);
       this.describeEnd();
@@ -75,6 +77,7 @@ export class Feed {
     if (event === "delete") return this.remove(post.id);
     if (this.cards.has(post.id)) return event === "edit" && this.cards.get(post.id).show(post);
     if (event === "edit") return this.waiting.has(post.id) && this.waiting.set(post.id, post);
+    if (BigInt(post.id) < this.loadedDownTo) return; // a later page has it in its place
     // Posts wait rather than move what is being read, or break the ranking.
     if (this.order !== "ranked" && scrollY < NEAR_TOP_PIXELS && this.cards.size < MOST_CARDS) return this.prepend(post);
     if (this.waiting.size < MOST_WAITING) this.waiting.set(post.id, post);

@@ -122,6 +122,11 @@ async def test_endless_scrolling_and_ranking_on_a_phone(api, tab, embedded_api, 
     await eventually(lambda: api.home(ann), lambda ids: len(ids) == 45)
     await api.do("PUT", path(ann, "likes", posts[0].id))
     await embedded_api.settle()
+
+    async def news():  # a fresh token reaches a second back
+        return (await api.json(path(ann, "home", "new"), poll=(await api.json(path(ann, "home")))["poll"]))["items"]
+
+    await eventually(news, lambda items: not items)
     page = await tab(api.url, user=ann)
     await page.set_viewport_size({"width": 360, "height": 700})
     for count in (20, 40, 45):
@@ -134,6 +139,20 @@ async def test_endless_scrolling_and_ranking_on_a_phone(api, tab, embedded_api, 
     await api.create(ann)
     await expect(button(page, "1 new post")).to_be_visible()
     await expect(page.locator("#activity polyline")).to_have_count(2)
+
+
+async def test_a_late_post_from_below_the_loaded_pages_waits_for_the_scroll(api, tab, embedded_api, ann):
+    late, *posts, newest = [created(ann, text="line\n" * 5) for _ in range(23)]
+    await embedded_api.publish(*posts)
+    await embedded_api.settle()
+    cards = (page := await tab(api.url, user=ann)).get_by_role("article")
+    await expect(page.locator("#live")).to_have_text("live")
+    for post in (late, newest):
+        await embedded_api.publish(post)
+        await embedded_api.settle()
+    await expect(cards.first).to_have_attribute("data-id", newest.id)
+    await page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    await expect(cards.last).to_have_attribute("data-id", late.id)
 
 
 async def test_a_key_is_asked_for_and_an_outage_is_shown(embedded_api, tab, ann):
