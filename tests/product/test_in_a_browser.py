@@ -11,6 +11,7 @@ from tests.support.browser import chromium
 from tests.support.credentials import KEY, LOCKED, token
 from tests.support.events import created, unique
 from tests.support.guides import guide
+from tests.support.polling import drain, first_poll
 from tests.support.sites import Api, path, served
 from tests.support.waiting import eventually
 
@@ -124,9 +125,10 @@ async def test_endless_scrolling_and_ranking_on_a_phone(api, tab, embedded_api, 
     await embedded_api.settle()
 
     async def news():  # a fresh token reaches a second back
-        return (await api.json(path(ann, "home", "new"), poll=(await api.json(path(ann, "home")))["poll"]))["items"]
+        ids, _ = await drain(api, ann, await first_poll(api, ann))
+        return ids
 
-    await eventually(news, lambda items: not items)
+    await eventually(news, lambda ids: not ids)
     page = await tab(api.url, user=ann)
     await page.set_viewport_size({"width": 360, "height": 700})
     for count in (20, 40, 45):

@@ -17,29 +17,13 @@ from feedloom.streams.log import Message
 from feedloom.timeline.cursors import PollToken, encode_cursor
 from tests.support.credentials import KEY, LOCKED, bearing, token
 from tests.support.events import created, deleted, edited, followed, unique
+from tests.support.polling import drain, first_poll
 from tests.support.sites import SiteApi, path, served
 from tests.support.waiting import eventually
 
 
 def old_id():
     return snowflake(int(time.time() * 1000) - random.randrange(10**7, 10**9), 600, 0)
-
-
-async def first_poll(api, reader):
-    return (await api.json(path(reader, "home")))["poll"]
-
-
-async def drain(api, reader, poll, limit=20):
-    """The ids of everything new once the workers have caught up, and the next token."""
-    await api.settle()
-    for _ in range(2):  # the first may join a round that began earlier
-        await api.services.notices.catch_up()
-    ids, more = [], True
-    while more:
-        answer = await api.json(path(reader, "home", "new"), poll=poll, limit=limit)
-        assert len(answer["items"]) == limit or not answer["more"]
-        ids, poll, more = ids + [post["id"] for post in answer["items"]], answer["poll"], answer["more"]
-    return ids, poll
 
 
 class Stream:

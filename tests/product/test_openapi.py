@@ -9,7 +9,8 @@ import jsonschema
 
 from tests.support.commands import running
 from tests.support.credentials import KEY
-from tests.support.sites import Api, path
+from tests.support.polling import first_poll
+from tests.support.sites import Api
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 HOOKS = """
@@ -37,7 +38,7 @@ async def test_schemathesis_finds_no_fault(embedded_settings, tmp_path):
             post = await api.create("bob", text="hello", key="first")
             await api.create("ann", reply_to=post, quote_of=await api.create("bob", quote_of=post))
             await api.create("ann", repost_of=post)
-            poll = (await api.json(path("bob", "home")))["poll"]
+            poll = await first_poll(api, "bob")
         # Random ids find nothing, so the routes that destroy nothing are given real ones.
         (tmp_path / "schemathesis.toml").write_text(
             'hooks = "hooks"\n[[operations]]\ninclude-method = ["GET", "PATCH"]\n'
