@@ -11,6 +11,7 @@ from pathlib import Path
 from feedloom.schemas.errors import SetupError
 
 JAVA_VERSION = 17  # Kafka 4 needs 17 or later, and Cassandra 5.0 supports nothing later
+_JAVA_FAILED = re.compile("Could not create the Java Virtual Machine|during initialization of VM")
 _JAVA_HOMES = (
     ("/usr/lib/jvm", "*"),
     ("/usr/lib64/jvm", "*"),
@@ -40,12 +41,17 @@ def _on_path(command: str, title: str, debian: str, homebrew: str) -> str:
 
 
 def find_java() -> Path:
-    others = set()
+    others, failure = set(), ""
     for java in _installed_javas():
-        if (version := _java_version(java)) == JAVA_VERSION:
-            return java
-        if version:
-            others.add(version)
+        banner = _java_banner(java)
+        if version := re.search(r'version "(?:1\.)?(\d+)', banner):
+            if int(version[1]) == JAVA_VERSION:
+                return java
+            others.add(int(version[1]))
+        elif _JAVA_FAILED.search(banner):
+            failure = failure or f"{java} does not start: {' '.join(banner.split())}"
+    if failure:
+        raise SetupError(failure)
     found = f" (found {', '.join(map(str, sorted(others)))}, which cannot run both servers)" if others else ""
     raise MissingProgram(
         f"Java {JAVA_VERSION} is missing{found}: "
@@ -63,10 +69,9 @@ def _installed_javas() -> Iterator[Path]:
 
 
 @cache
-def _java_version(java: Path) -> int | None:
+def _java_banner(java: Path) -> str:
     try:
-        banner = subprocess.run([java, "-version"], capture_output=True, text=True, timeout=30, check=False).stderr
+        done = subprocess.run([java, "-version"], capture_output=True, text=True, timeout=30, check=False)
     except (OSError, subprocess.TimeoutExpired):
-        return None
-    found = re.search(r'version "(?:1\.)?(\d+)', banner)
-    return int(found[1]) if found else None
+        return ""
+    return done.stderr + done.stdout

@@ -67,6 +67,15 @@ def test_a_missing_program_gets_one_line(monkeypatch, tmp_path):
         programs.find_redis()
 
 
+@pytest.mark.usefixtures("stack")
+@pytest.mark.parametrize(("option", "cause"), [("-XX:+Misspelt", "Unrecognized VM option"), ("-Xmx1k", "Too small")])
+def test_a_java_that_cannot_start_is_not_called_missing(tmp_path, option, cause):
+    done = run("stack", "up", "--dir", tmp_path, env={"JAVA_TOOL_OPTIONS": option})
+    assert done.returncode == 1
+    assert "java does not start" in done.stderr
+    assert cause in done.stderr
+
+
 def test_a_process_without_tables_says_to_migrate(servers):
     env = msgspec.structs.replace(servers, namespace=unique("absent")).to_env()
     for command in (["worker"], ["serve", "--port", 0]):
