@@ -5,15 +5,16 @@ import time
 
 async def eventually(probe, accept=bool, seconds=60):
     """Polls until `accept` likes what `probe` returns, and reports the last value if it never does."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         value = probe()
         if inspect.isawaitable(value):
             value = await value
         if accept(value):
             return value
-        assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
-        await asyncio.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still {value!r} after {seconds} s"
+        await asyncio.sleep(min(0.01 + waited / 10, 0.2))  # eager probes take the cores from what they wait for
 
 
 async def do_nothing(*_):
