@@ -10,7 +10,6 @@ from feedloom.site import connect, migrate
 from tests.support.missing import go_without
 from tests.support.sites import fresh_namespace
 
-ON_A_SECOND_STACK = {"test_guides.py"}  # so that both processes finish at about the same time
 KEPT_STACK = os.environ.get("FEEDLOOM_TEST_STACK_DIR")
 for variable in [name for name in os.environ if name.startswith("FEEDLOOM_")]:
     del os.environ[variable]  # tests must never reach the site that the shell points at
@@ -21,14 +20,13 @@ os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests of the servers take turns on their process's stack, since some kill it. The rest run beside those."""
+    """Tests of the servers take turns in one process, since some kill them. The rest run beside those."""
     for item in items:
         variants = item.callspec.id.split("-") if hasattr(item, "callspec") else []
         if own := {"guarded", "three_nodes"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(own.pop()))
         elif "stack" in item.fixturenames or {"cluster", "redis"} & set(variants):
-            apart = item.path.name in ON_A_SECOND_STACK and not KEPT_STACK
-            item.add_marker(pytest.mark.xdist_group("more servers" if apart else "servers"))
+            item.add_marker(pytest.mark.xdist_group("servers"))
 
 
 @pytest.fixture(scope="session")
