@@ -23,13 +23,17 @@ from tests.support.cached_simulation import CachedSimulation
 from tests.support.simulation import Simulation
 from tests.support.waiting import ManualClock, do_nothing
 
-SEEDS = range(16)
+SEEDS, CACHED_SEEDS = 16, 8
+MOST_SEEDS = 100
+"""A seed picks the moves, but names, ids and the clock differ by run, so a search goes on until it finds its case."""
 MOVES = 500
 
 
-async def simulate_on_sqlite(folder, kind=Simulation, seeds=SEEDS):
+async def simulate_on_sqlite(folder, kind=Simulation, seeds=SEEDS, wanted=frozenset()):
     seen = Counter()
-    for seed in seeds:
+    for seed in range(MOST_SEEDS):
+        if seed >= seeds and wanted <= set(seen):
+            break
         async with open_sqlite(folder / f"{seed}.sqlite") as file:
             clock = ManualClock()
             store = SqliteStore(file, clock)
@@ -44,10 +48,10 @@ async def simulate_on_sqlite(folder, kind=Simulation, seeds=SEEDS):
 
 
 async def test_home_equals_the_pull_query(tmp_path):
-    seen = await simulate_on_sqlite(tmp_path)
     claims = {f"{kind} claim" for kind in ("whole", "cut", "celebrity", "ended")}
     reasons = set(get_args(Reason)) - {"unknown_post"}
-    assert set(seen) == {"crash", "mark", "overflow shard", "later erasure step"} | claims | reasons
+    wanted = {"crash", "mark", "overflow shard", "later erasure step"} | claims | reasons
+    assert set(await simulate_on_sqlite(tmp_path, wanted=wanted)) == wanted
 
 
 @pytest.mark.parametrize("seed", [100, 101])
@@ -73,20 +77,16 @@ async def like_without_looking_for_markers(handler, events):
 async def test_a_planted_fault_is_found(tmp_path, monkeypatch, owner, name, fault):
     monkeypatch.setattr(owner, name, fault)
     with pytest.raises(AssertionError, match=r"home of|posts by id"):
-        await simulate_on_sqlite(tmp_path)
-
-
-def simulate_with_redis(folder, url):
-    return simulate_on_sqlite(folder, partial(CachedSimulation, url), range(8))
+        await simulate_on_sqlite(tmp_path, seeds=MOST_SEEDS)
 
 
 async def test_home_equals_the_pull_query_through_the_caches(tmp_path, redis_url):
-    seen = await simulate_with_redis(tmp_path, redis_url)
-    assert set(seen) >= {"whole head", "cut head", "eviction", "worker without Redis", "fill overtaken"}
+    wanted = {"whole head", "cut head", "eviction", "worker without Redis", "fill overtaken"}
+    assert set(await simulate_on_sqlite(tmp_path, partial(CachedSimulation, redis_url), CACHED_SEEDS, wanted)) >= wanted
 
 
 @pytest.mark.parametrize(("owner", "name"), [(RedisCache, "add_to_heads"), (Tiers, "invalidate")])
 async def test_a_cache_that_misses_writes_is_found(tmp_path, monkeypatch, redis_url, owner, name):
     monkeypatch.setattr(owner, name, do_nothing)
     with pytest.raises(AssertionError, match=r"home of|profile of"):
-        await simulate_with_redis(tmp_path, redis_url)
+        await simulate_on_sqlite(tmp_path, partial(CachedSimulation, redis_url), MOST_SEEDS)

@@ -15,8 +15,9 @@ HEAD_SIZE = 4
 
 
 class CachedSimulation(Simulation):
-    def __init__(self, redis_url, *arguments):
-        super().__init__(*arguments)
+    def __init__(self, redis_url, store, clock, seed, lose_derived_rows):
+        super().__init__(store, clock, seed, lose_derived_rows)
+        self.calm = seed % 3 == 1
         self.url, self.prefix = redis_url, unique("test")
 
     async def run(self, moves):
@@ -25,7 +26,10 @@ class CachedSimulation(Simulation):
             await super().run(moves)
 
     def weights(self):
-        return super().weights() | {self.start_read: 8, self.step_jobs: 70, self.evict: 3}
+        """Upsets empty the cache, which would hide a stale head, so some seeds have none."""
+        weights = super().weights() | {self.start_read: 8, self.step_jobs: 70, self.evict: 3}
+        upsets = [self.evict, self.lose_inboxes, self.pass_time, self.change_threshold]
+        return weights | dict.fromkeys(upsets if self.calm else [], 0)
 
     async def with_redis(self, store, held=None):
         await self.generations.refresh()
