@@ -4,8 +4,10 @@ The log alone is enough to accept a write, so what is only read as a courtesy is
 """
 
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,9 +15,7 @@ from feedloom.facts.kinds import Facts
 from feedloom.facts.later_acts import dated_after_earlier_acts
 from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.errors import NotFound, Unavailable
-from feedloom.schemas.events import (
-    Event,
-)
+from feedloom.schemas.events import Event
 from feedloom.schemas.times import from_micros
 from feedloom.storage.facts.registers import FINAL
 from feedloom.storage.repositories import Repositories
@@ -31,13 +31,14 @@ class Committer:
     def __init__(self, log: Log, data: Repositories, facts: Facts) -> None:
         self._log, self._data, self._facts = log, data, facts
 
-    async def commit(self, event: Event) -> None:
+    async def commit(self, event: Event, write: Callable[[Any], Awaitable[None]] | None = None) -> None:
+        """`write` takes the place of that of the event's kind."""
         self._data.clock_check.require()
         await self._data.clock_history.note_jump()
         event = await dated_after_earlier_acts(event, self._facts, self._data)
         await self._log.publish([checked_message(event)])
         try:
-            await self._facts.kind_of(event).write(event)
+            await (write or self._facts.kind_of(event).write)(event)
         except Unavailable as error:
             logger.warning("A write is in the log, and will show once a worker applies it: %s", error)
 

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from feedloom.actions.committer import Committer
+from feedloom.facts.new_post import NewPostWriter
 from feedloom.schemas.errors import Conflict, InvalidValue, NotFound
 from feedloom.schemas.events import (
     LINK_FIELDS,
@@ -18,8 +19,9 @@ from feedloom.schemas.events import (
 )
 from feedloom.schemas.ids import PostName, created_micros, parse_post_name
 from feedloom.schemas.times import SECOND, from_micros
+from feedloom.schemas.views import Post
 from feedloom.storage.entries import Entry
-from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.facts.post_cells import StoredPost, as_stored
 from feedloom.storage.facts.post_keys import key_name, request_name
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_reads import PostReads
@@ -33,7 +35,7 @@ class PostActions:
     def __init__(self, committer: Committer, data: Repositories, reads: PostReads) -> None:
         self._committer, self._data, self._reads = committer, data, reads
 
-    async def create(self, author: str, fields: Mapping[str, Any], idempotency_key: str | None = None) -> StoredPost:
+    async def create(self, author: str, fields: Mapping[str, Any], idempotency_key: str | None = None) -> Post:
         links = {field: parse_post_name(fields[field], field) for field in LINK_FIELDS if fields.get(field) is not None}
         # Stand-in ids let every value be checked before anything is looked up or reserved.
         draft = PostCreated(
@@ -45,14 +47,14 @@ class PostActions:
         await self._committer.refuse_deleted(user=author)
 
         # A retry gets its post even if what that links to has gone since.
-        post = await self._named_post(author, names) or await self._publish(
-            draft, await self._targets(author, links), names
-        )
+        post, is_new = await self._named_post(author, names), False
+        if post is None:
+            post, is_new = await self._publish(draft, await self._targets(author, links), names)
         if draft.key and idempotency_key:
             await self._data.post_keys.reserve({names[_REQUEST]: Entry(post.id, author)})  # if it was found by its key
-        return post
+        return await self._reads.just_written(post, is_new=is_new)
 
-    async def edit(self, author: str, post_id: int, changes: Mapping[str, Any]) -> StoredPost:
+    async def edit(self, author: str, post_id: int, changes: Mapping[str, Any]) -> Post:
         post = await self._own_post(author, post_id)
         if not await self._reads.served(author, post_id):
             raise NotFound(f"id: post {post_id} is not served, even to its author. Ask `explain` why")
@@ -62,8 +64,8 @@ class PostActions:
             at = self._committer.time_after(post.edited_micros)
             event = PostEdited(v=1, at=at, id=str(post_id), author=author, **changes)
             await self._committer.commit(event)
-            return msgspec.structs.replace(post, **changes, edited_micros=event.stamp)
-        return post
+            post = msgspec.structs.replace(post, **changes, edited_micros=event.stamp)
+        return await self._reads.just_written(post)
 
     async def delete(self, author: str, post_id: int) -> None:
         await self._own_post(author, post_id)
@@ -93,22 +95,28 @@ class PostActions:
             targets[field] = str(target.id)
         return targets
 
-    async def _publish(self, draft: PostCreated, targets: Mapping[str, str], names: Mapping[str, str]) -> StoredPost:
-        """Of the requests under one name, the first to reserve it publishes, and the others wait for its post."""
+    async def _publish(
+        self, draft: PostCreated, targets: Mapping[str, str], names: Mapping[str, str]
+    ) -> tuple[StoredPost, bool]:
+        """Of the requests under one name, the first to reserve it publishes, and the others wait for its post.
+
+        It also says whether the post is this request's own.
+        """
         entry = own = Entry(await self._data.minter.mint(), draft.author)
+        writer = await NewPostWriter.begin(self._data, own.post_id)
         for field, name in names.items():
-            holder = (await self._data.post_keys.reserve({name: entry}))[name]
+            holder = (await self._data.post_keys.reserve({name: entry}, probably_free=True))[name]
             if holder != entry:
                 if post := await self._awaited_post(holder, draft.author, field):
-                    return post
+                    return post, False
                 if field == _REQUEST and draft.key:
                     raise Conflict(f"{field}: an unfinished request with another key has it")
                 entry = holder
         # If the holder never published, we do, a microsecond earlier: should its event turn up after all, that wins.
         at = from_micros(created_micros(entry.post_id) - (entry != own))
         event = msgspec.structs.replace(draft, at=at, id=str(entry.post_id), **targets)
-        await self._committer.commit(event)
-        return _as_stored(event)
+        await self._committer.commit(event, writer.write if entry == own else None)
+        return as_stored(event), entry == own
 
     async def _awaited_post(self, holder: Entry, author: str, field: str) -> StoredPost | None:
         give_up_micros = min(created_micros(holder.post_id), self._data.clock()) + _PUBLISHING_MICROS
@@ -140,18 +148,3 @@ async def acted_on(reads: PostReads, user: str, post_id: int | None, field: str)
     if post is None:
         raise NotFound(f"{field}: no such post is served to this user")
     return post
-
-
-def _as_stored(event: PostCreated) -> StoredPost:
-    links: dict[str, Any] = {field: int(linked) for field in LINK_FIELDS if (linked := getattr(event, field))}
-    return StoredPost(
-        event.post_id,
-        event.author,
-        False,
-        event.text,
-        event.visibility,
-        event.tags,
-        msgspec.Raw(msgspec.json.encode(event.extra)),
-        key=event.key,
-        **links,
-    )

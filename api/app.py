@@ -51,7 +51,7 @@ def build_app(services: Services, gate: Gate | None = None) -> ASGIApp:
         return document()
 
     app = private_by_default(route_on_raw_path(assemble(None)))
-    app = Shedding(app, services.settings.process_requests, services.metrics, cors=bool(gate.origins.allowed))
+    app = Shedding(app, services.settings, services.metrics, cors=bool(gate.origins.allowed))
     return answer_head_as_get(app)
 
 

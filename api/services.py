@@ -25,6 +25,7 @@ from feedloom.timeline.ranked.feed import RankedFeed
 class Services:
     def __init__(self, settings: Settings, log: Log, data: Repositories) -> None:
         self.settings, self._log, self._data = settings, log, data
+        data.tiers.remember(settings.process_cache_mb * 2**20)
         self.activations = ActivationRequests(log, settings.active_seconds, data.clock)
         self.post_reads = PostReads(data, self.activations.request)
         self.people = People(data)

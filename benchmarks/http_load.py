@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import NamedTuple
 
 import httptools
@@ -98,7 +98,7 @@ async def one_at_a_time(port, requests):
         return [await connection.milliseconds(request) for request in requests]
 
 
-async def peak_rate(port, requests, seconds, finished=None):
+async def peak_rate(port, requests, seconds, finished=None, *, connections=PEAK_CONNECTIONS, meter=None):
     """Requests a second when each connection sends again at once. `finished` waits for the work that they caused."""
 
     async def keep_sending(connection):
@@ -108,12 +108,16 @@ async def peak_rate(port, requests, seconds, finished=None):
             count += 1
         return count
 
-    async with connected(port, PEAK_CONNECTIONS) as connections:
-        started = time.perf_counter()
-        count = sum(await together(*map(keep_sending, connections)))
-    if finished:
-        await finished()
-    return count / (time.perf_counter() - started)
+    async with connected(port, connections) as opened:
+        with meter or nullcontext():
+            started = time.perf_counter()
+            count = sum(await together(*map(keep_sending, opened)))
+            if finished:
+                await finished()
+            rate = count / (time.perf_counter() - started)
+    if meter:
+        meter.requests += count
+    return rate
 
 
 async def paced(call, rate, seconds):

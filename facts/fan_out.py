@@ -34,6 +34,7 @@ class FanOut:
             author for author, page in pages.items() if len(page.readers) * len(posts_by_author[author]) >= page_size
         ]
         await self._deliver(posts_by_author, {author: page for author, page in pages.items() if author not in long})
+        await self._data.old_entries.note_listed([post_id for ids in posts_by_author.values() for post_id in ids])
         return long
 
     async def deliver_page(self, author: str, post_ids: list[int], after: str | None) -> str | None:
@@ -42,6 +43,7 @@ class FanOut:
         async with self._long_turns:
             pages = await self._leases([author], page_size, after)
             await self._deliver({author: post_ids}, pages)
+        await self._data.old_entries.note_listed(post_ids)
         self._data.inboxes.long_pages += 1
         readers = pages[author].readers if pages else []
         return readers[-1] if len(readers) == page_size else None

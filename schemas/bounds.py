@@ -15,6 +15,8 @@ class Bounds:
     """The most entries that a page lists at a time while it skips hidden ones."""
     entries_per_round: int = 128
     """The most entries whose posts are loaded at a time."""
+    entries_per_run: int = 500
+    """Old entries that a deep page lists ahead, and caches for the pages after it."""
     outboxes_per_read: int = 400
     """Outboxes that a request reads at a time."""
     celebrity_heads: int = 200

@@ -83,7 +83,11 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     ## Processes
     process_requests: Annotated[int, Meta(ge=1)] = 256
-    """Reads that one API process works on at once, and as many writes. The next gets a 503"""
+    """Reads that one API process holds at once, and as many writes. The next gets a 503"""
+    queue_seconds: Annotated[float, Meta(gt=0)] = 0.25
+    """How long a read may wait for its turn in an overloaded process. Raise it if pages take longer even at rest"""
+    process_cache_mb: Annotated[int, Meta(ge=1)] = 128
+    """Memory in which one API process keeps posts, profiles and relations, when it has Redis"""
     stall_seconds: Annotated[float, Meta(ge=1)] = 60
     """A worker whose waiting events do not move for this long fails its health check"""
     log_format: Literal["text", "json"] = "text"

@@ -1,9 +1,9 @@
 """What the API returns."""
 
 from datetime import datetime
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import UNSET, Struct, UnsetType, convert, field
 
 from feedloom.schemas.fields import Extra, Visibility
 
@@ -57,6 +57,18 @@ class Post(PostReference, kw_only=True):
     counts: PostCounts = field(default_factory=PostCounts)
     liked: bool = False
     reposted: str | None = None
+
+
+def post_from(fields: dict[str, Any]) -> Post:
+    return embed_posts(convert(fields, Post), fields)
+
+
+def embed_posts(post: Post, fields: dict[str, Any]) -> Post:
+    """msgspec has no union of untagged structs, so it read each of these as a bare reference."""
+    for link in ("quote_of", "repost_of"):
+        if "author" in (fields.get(link) or ()):
+            setattr(post, link, convert(fields[link], Post))
+    return post
 
 
 class Rank(Struct):

@@ -3,6 +3,7 @@
 from feedloom.runtime.metrics import Metrics
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.times import Clock
+from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.interface import Cache
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.clocks.clock_history import ClockHistory
@@ -17,6 +18,7 @@ from feedloom.storage.facts.relations import Relations
 from feedloom.storage.facts.users import Users
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.inbox.inboxes import Inboxes
+from feedloom.storage.old_entries import OldEntries
 from feedloom.storage.progress.finished_steps import FinishedSteps
 from feedloom.storage.progress.log_checkpoints import LogCheckpoints
 from feedloom.storage.progress.offsets import Progress
@@ -33,15 +35,18 @@ class Repositories:
         self.metrics = Metrics()
         self.tiers = tiers = Tiers(cache, clock, self.metrics)
         self.post_keys = PostKeys(store, clock)
-        self.outboxes = Outboxes(store, tiers, bounds)
-        self.posts = Posts(store, tiers, self.post_keys, self.outboxes)
+        self.old_entries = OldEntries(tiers, versions, clock)
+        self.outboxes = Outboxes(store, tiers, bounds, self.old_entries)
         self.post_counts = PostCounter(store, tiers, bounds)
+        self.posts = Posts(store, tiers, self.post_keys, self.outboxes)
         self.reactions = Reactions(store, tiers, bounds, self.posts)
         self.users = Users(store, tiers)
         self.finished_steps = FinishedSteps(store)
         self.relations = Relations(store, tiers, bounds)
         self.followers = Members(store, bounds, "u", "followers", lambda users: self.follower_counts.invalidate(users))
-        self.follower_counts: Records[str, int] = Records(tiers, "followers", int, self.followers.sizes)
+        self.follower_counts: Records[str, int] = Records(
+            tiers, "followers", str, json_codec(int), self.followers.sizes
+        )
         self.coverage = Coverage(store, tiers, bounds, clock)
         self.inboxes = Inboxes(store, cache, self.coverage, versions, clock)
         self.progress = Progress(store, namespace)

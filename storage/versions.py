@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from feedloom.runtime.batching import Batcher
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.tables import FORMAT_VERSION, META
 from feedloom.schemas.times import SECOND, Clock
@@ -34,6 +35,8 @@ class Versions:
         self.clock_check = ClockCheck(store, clock)
         """Claims last until a time, so a process with a wrong clock neither makes nor trusts one."""
         self._last = CurrentVersions(0, None, "", 0)
+        self._readings = Batcher[None, None, CurrentVersions](lambda *_: self.refresh())
+        self._renewals = Batcher[None, None, None](lambda *_: self.renew_cache_version())
 
     @property
     def fresh(self) -> CurrentVersions | None:
@@ -41,7 +44,7 @@ class Versions:
         return self._last if 0 <= self._clock() - self._last.asked_micros <= TRUST_MICROS else None
 
     async def current(self) -> CurrentVersions:
-        return self.fresh or await self.refresh()
+        return self.fresh or await self._readings.add(None)
 
     async def refresh(self) -> CurrentVersions:
         asked = self._clock()
@@ -81,7 +84,7 @@ class Versions:
 
     async def void_cache(self) -> None:
         """Returns once no process serves what was cached before the call."""
-        await self.renew_cache_version()
+        await self._renewals.add(None)
         await self.wait_out_earlier_cache_versions()
 
     async def wait_out_earlier_cache_versions(self) -> None:

@@ -21,10 +21,12 @@ class PostCursor(Cursor, tag="p"):
     before: _PostId
 
 
-class HomeCursor(Cursor, tag="h"):
+class HomeCursor(Cursor, tag="h", omit_defaults=True):
     before: _PostId
     originals: _PostIds
     """The latest whose repost this pass has shown."""
+    run_top: _PostId | None = None
+    """The id just above the run of old entries that the next page is probably in."""
 
 
 class RankedCursor(Cursor, tag="k"):

@@ -40,7 +40,7 @@ class People:
             id=user,
             name=stored.name,
             avatar_url=stored.avatar_url,
-            interests=stored.interests if with_interests else UNSET,
+            interests=list(stored.interests) if with_interests else UNSET,
             locked=stored.locked,
             counts=ProfileCounts(followers[user], len(relationships[user].follows)),
         )

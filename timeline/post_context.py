@@ -14,6 +14,7 @@ from feedloom.storage.repositories import Repositories
 
 Listed = Mapping[int, str | None]
 """Post ids, each with its author if that is known. Authors only save round trips: a wrong one does no harm."""
+NO_RELATIONSHIPS = Relationships()
 
 
 @dataclass(slots=True)
@@ -26,7 +27,7 @@ class Viewer:
 
     @classmethod
     async def load(cls, data: Repositories, user: str | None, *also: Want, with_relationships: bool = False) -> Self:
-        """A deleted user sees what anyone does. `also` shares the round trip."""
+        """A deleted user sees what anyone does. `also` shares the round trip, which is made even for no user."""
         profiles: dict[str, StoredUser] = {}
         relationships: dict[str, Relationships] = {}
         reacted: dict[str, Reacted] = {}
@@ -63,15 +64,15 @@ class PostContext:
 
 
 class PostLoader:
-    """Loads one context. With a warm cache that is one round trip, or two if a post links to another.
+    """Loads one context. What the memory lacks takes one round trip, or two if a post links to another.
 
-    A `hot` context may take others' records from this process's memory. One that is not `shown` lacks counts and
+    A `hot` context may take others' records that are half a second old. One that is not `shown` lacks counts and
     reactions, which only showing needs.
     """
 
     def __init__(self, data: Repositories, viewer: Viewer, *, hot: bool = False, shown: bool = True) -> None:
         self._data, self._viewer, self._hot, self._shown = data, viewer, hot, shown
-        self._context = PostContext(viewer.id, viewer.relationships or Relationships())
+        self._context = PostContext(viewer.id, viewer.relationships or NO_RELATIONSHIPS)
         self._asked: set[int] = set()
         if viewer.id is not None:
             self._context.users[viewer.id] = viewer.profile
@@ -100,7 +101,8 @@ class PostLoader:
             inner = [context.posts[post_id] for post_id in embedded & context.posts.keys()]
             await self._fetch(dict.fromkeys(linked for post in inner for linked in post.needed_when_embedded), ())
             uncounted = ()
-        await self._fetch({}, uncounted)
+        if uncounted or {post.author for post in context.posts.values()} - context.users.keys():
+            await self._fetch({}, uncounted)
         if context.viewer is not None and (self._viewer.relationships is None or context.relationships.lacks_blockers):
             context.relationships = await self._data.relations.relationships_with(
                 context.viewer, {p.author for p in context.posts.values()}
@@ -125,7 +127,7 @@ class PostLoader:
             return
         self._asked |= new
         maybe_own = {post_id for post_id, author in listed.items() if author is None or author == viewer} & new
-        await data.tiers.fetch(
+        await data.tiers.fetch_more(
             data.posts.records.want(new - maybe_own, context.posts, hot=hot),
             data.posts.records.want(maybe_own, context.posts),
             data.users.records.want(authors, context.users, hot=hot),

@@ -1,23 +1,22 @@
 """Serves posts: home, a user's own, replies, and by id."""
 
-from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from feedloom.schemas.errors import NotFound, Unavailable
-from feedloom.schemas.views import Explanation, Page, Post, PostCounts, Reason
+from feedloom.schemas.views import Explanation, Post, PostCounts, Reason
 from feedloom.storage.cache.tiers import Want
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
 from feedloom.storage.facts.post_cells import StoredPost
-from feedloom.storage.facts.relations import Relationships
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import HomeCursor, PostCursor, decode_cursor
+from feedloom.timeline.cursors import HomeCursor, PostCursor, decode_cursor, encode_cursor
 from feedloom.timeline.home.page import Home
-from feedloom.timeline.paging import Candidates, NewestEntries, fill_page, shown_in_rounds
-from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
-from feedloom.timeline.presenting import present, present_if_served
+from feedloom.timeline.post_context import NO_RELATIONSHIPS, PostContext, PostLoader, Viewer
+from feedloom.timeline.post_paging import NewestEntries, PostPage, PostSource, show_posts
+from feedloom.timeline.presenting import as_json, present, present_if_served
 from feedloom.timeline.rules import why_hidden
 
 
@@ -28,12 +27,14 @@ class PostReads:
     async def open_home(self, reader: str, limit: int, start: HomeCursor | None, *also: Want) -> Home | None:
         return await Home.open(self._data, reader, self._request_activation, limit, start, *also)
 
-    async def home(self, reader: str, limit: int = 20, cursor: str | None = None) -> Page[Post]:
+    async def home(self, reader: str, limit: int = 20, cursor: str | None = None) -> PostPage:
         start = decode_cursor(cursor, HomeCursor)
-        home = await self.open_home(reader, limit, start)
-        return await home.page(limit, start) if home else Page([], None)
+        if (home := await self.open_home(reader, limit, start)) is None:
+            return PostPage({}, None)
+        posts, rest = await home.page(as_json, limit, start)
+        return PostPage(posts, encode_cursor(rest) if rest else None)
 
-    async def posts_by(self, author: str, viewer: str | None, limit: int, cursor: str | None) -> Page[Post]:
+    async def posts_by(self, author: str, viewer: str | None, limit: int, cursor: str | None) -> PostPage:
         start, data = decode_cursor(cursor, PostCursor), self._data
         heads: dict[str, OutboxHead] = {}
         users: dict[str, StoredUser] = {}
@@ -44,16 +45,16 @@ class PostReads:
         looking = await Viewer.load(data, viewer, *wants)
         any_public_post = StoredPost(0, author)
         if why_hidden(await PostLoader(data, looking, shown=False).around(any_public_post, users), any_public_post):
-            return Page([], None)  # else the viewer would page through all of them to learn that none is served
+            return PostPage({}, None)  # else the viewer would page through all of them to learn that none is served
         newest = partial(data.outboxes.newest, [author], heads=heads)
-        return await self._page(newest, lambda post: post.author.id == author, looking, limit, start)
+        return await self._page(newest, lambda post: post.author == author, looking, limit, start)
 
-    async def replies(self, parent: int, viewer: str | None, limit: int, cursor: str | None) -> Page[Post]:
+    async def replies(self, parent: int, viewer: str | None, limit: int, cursor: str | None) -> PostPage:
         start, looking = decode_cursor(cursor, PostCursor), await Viewer.load(self._data, viewer)
         if not await self._served(looking, parent):
             raise NotFound(f"id: no post {parent} is served to this viewer")
         newest = partial(self._data.posts.newest_replies, parent)
-        return await self._page(newest, lambda post: post.reply_to == str(parent), looking, limit, start)
+        return await self._page(newest, lambda post: post.reply_to == parent, looking, limit, start)
 
     async def posts(self, ids: Sequence[int], viewer: str | None) -> list[Post]:
         """Those served to the viewer, in the order asked."""
@@ -63,14 +64,15 @@ class PostReads:
     async def served(self, viewer: str | None, post_id: int) -> StoredPost | None:
         return await self._served(await Viewer.load(self._data, viewer), post_id)
 
-    async def just_written(self, stored: StoredPost) -> Post:
+    async def just_written(self, stored: StoredPost, *, is_new: bool = False) -> Post:
         """The write is already durable, so an outage of the store costs the answer only its details."""
-        try:
-            context = await PostLoader(self._data, await Viewer.load(self._data, stored.author)).around(stored)
-        except Unavailable:
-            context = PostContext(
-                stored.author, Relationships(), {}, {stored.author: StoredUser()}, {stored.id: PostCounts()}
-            )
+        author = stored.author
+        context = PostContext(author, NO_RELATIONSHIPS, {}, {author: StoredUser()}, {stored.id: PostCounts()})
+        with suppress(Unavailable):
+            if is_new and not (stored.reply_to or stored.quote_of or stored.repost_of):
+                context.users = await self._data.users.load([author])
+            else:
+                context = await PostLoader(self._data, await Viewer.load(self._data, author)).around(stored)
         return present(context, stored)
 
     async def explain(self, reader: str, post_id: int | None) -> Explanation:
@@ -90,21 +92,16 @@ class PostReads:
     async def _page(
         self,
         newest: NewestEntries,
-        belongs: Callable[[Post], bool],
+        belongs: Callable[[StoredPost], bool],
         viewer: Viewer,
         limit: int,
         start: PostCursor | None,
-    ) -> Page[Post]:
+    ) -> PostPage:
         """`belongs` drops an entry that a losing create of its id left behind."""
 
-        async def show(entries: list[Entry]) -> dict[int, Post]:
-            context = await PostLoader(self._data, viewer).load(dict(entries))
-            return {each: post for each, _ in entries if (post := present_if_served(context, each)) and belongs(post)}
+        def load(entries: list[Entry]) -> Awaitable[PostContext]:
+            return PostLoader(self._data, viewer).load(dict(entries))
 
-        async def candidates() -> Candidates[Post]:
-            before = start.before if start else None
-            async with aclosing(shown_in_rounds(self._data, newest, show, limit, before)) as posts:
-                async for post_id, post in posts:
-                    yield PostCursor(post_id), post
-
-        return await fill_page(candidates(), limit, self._data.bounds.hidden_entries)
+        source = PostSource(newest, load, lambda context, post: belongs(post) and not why_hidden(context, post))
+        posts, last_id = await show_posts(self._data, source, as_json, limit, start.before if start else None)
+        return PostPage(posts, encode_cursor(PostCursor(last_id)) if last_id else None)

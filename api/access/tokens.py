@@ -1,10 +1,12 @@
 """Verifies users' JWTs, and mints them for trials."""
 
+import hashlib
 import json
 import time
 from typing import Any
 
 import jwt
+from cachetools import LRUCache
 
 from feedloom.api.access.caller import Caller
 from feedloom.api.access.key_documents import SigningKey
@@ -13,10 +15,11 @@ from feedloom.api.access.token_rules import EVERY_SCOPE, TokenRules
 from feedloom.schemas.errors import InvalidValue, SetupError, Unauthorized
 from feedloom.schemas.ids import parse_user_id
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.times import Clock
+from feedloom.schemas.times import SECOND, Clock
 
 MAKE_ONE = "Make one with `openssl rand -hex 32`"
 _SECRET_BYTES = 32
+_REMEMBERED_TOKENS = 10_000
 
 
 class Tokens:
@@ -26,8 +29,17 @@ class Tokens:
         self._rules = TokenRules(settings, clock)
         self._secrets = [_secret(settings)] if settings.jwt_secret else []
         self.public_keys = PublicKeys(settings.jwt_public_key) if settings.jwt_public_key else None
+        self._clock = clock
+        self._callers: LRUCache[bytes, Caller] = LRUCache(_REMEMBERED_TOKENS)
 
     async def identify(self, token: str) -> Caller:
+        """Checking a signature can cost as much as a page, so a good token is remembered while it stays good."""
+        caller = self._callers.get(digest := hashlib.sha256(token.encode(errors="surrogatepass")).digest())
+        if caller is None or caller.expires <= self._clock() / SECOND or caller.is_withdrawn():
+            caller = self._callers[digest] = await self._check(token)
+        return caller
+
+    async def _check(self, token: str) -> Caller:
         try:
             signed = self._verified(token)
             if signed is None and self.public_keys:

@@ -5,10 +5,12 @@ from functools import cache
 
 from litestar.types import ASGIApp, Message, Receive, ReceiveMessage, Scope, Send
 
+from feedloom.api.middleware.read_queue import ReadQueue
 from feedloom.api.middleware.reader_turns import ReaderTurns, reader_in
 from feedloom.api.problems import send_unavailable
 from feedloom.runtime.metrics import Metrics
 from feedloom.schemas.errors import Unavailable
+from feedloom.schemas.settings import Settings
 
 _NEVER_SHED = frozenset((b"/healthz", b"/readyz", b"/metrics"))
 _READING = frozenset(("GET", "HEAD", "OPTIONS"))
@@ -18,18 +20,19 @@ _SMALL_BODY_BYTES = 16 * 2**10  # always taken, so that large bodies which come 
 
 
 class Shedding:
-    """Reads and writes each have `most` places, so that writes which wait for Kafka keep out no read.
+    """Reads and writes each have so many places, so that writes which wait for Kafka keep out no read.
 
     A request holds its place until its answer begins, so an open stream has none. Nor has a request that waits for
     its body, or for its reader's turn.
     """
 
-    def __init__(self, app: ASGIApp, most: int, metrics: Metrics, *, cors: bool = False) -> None:
-        self._app, self._most, self._shed = app, most, metrics.shed
+    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics, *, cors: bool = False) -> None:
+        self._app, self._most, self._shed = app, settings.process_requests, metrics.shed
         self._refusal_headers = _FOR_ANY_PAGE if cors else ()
         self._timer_of = cache(metrics.request_seconds.labels)
         self._at_work = {"reads": 0, "writes": 0}
-        self._turns = ReaderTurns(most)
+        self._turns = ReaderTurns(self._most)
+        self._queue = ReadQueue(settings.queue_seconds)
         self._body_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -37,13 +40,15 @@ class Shedding:
         reader = reader_in(scope["raw_path"]) if kind == "reads" else None
         if reader and not await self._turns.take(reader):
             return await self._refuse(send, "too many requests for this home are waiting")
-        started, working, received = time.perf_counter(), True, 0
+        started, working, received, ticket = time.perf_counter(), True, 0, None
 
         def give_up_place() -> None:
             nonlocal working
             if working:
                 working = False
                 self._at_work[kind] -= 1
+                if ticket:
+                    self._queue.leave(ticket)
                 if reader:
                     self._turns.give_back(reader)
 
@@ -73,9 +78,15 @@ class Shedding:
             return message
 
         try:
-            if (full := self._take_place(kind)) and scope["raw_path"] not in _NEVER_SHED:
-                give_up_place()
-                return await self._refuse(send, full)
+            refusal = self._take_place(kind)
+            if scope["raw_path"] not in _NEVER_SHED:
+                if kind == "reads" and refusal:
+                    self._queue.note_refusal()
+                elif kind == "reads" and not (ticket := self._queue.enter_now() or await self._queue.wait()):
+                    refusal = "this process is overloaded, and the request waited too long for its turn"
+                if refusal:
+                    give_up_place()
+                    return await self._refuse(send, refusal)
             return await self._app(scope, receive if kind == "reads" else receive_within_bound, send_and_time)
         finally:
             give_up_place()

@@ -31,7 +31,7 @@ async def home(services: Injected, user: UserPath, limit: Limit = 20, cursor: Cu
     position = None if cursor else await services.recent_changes.position_a_second_ago()
     page = await services.post_reads.home(path_user(user), limit, cursor)
     return HomePage(
-        page.items, page.next_cursor, None if position is None else services.updates.token_for(position, page.items)
+        page.ready_items, page.next_cursor, None if position is None else services.updates.token_for(position, page.ids)
     )
 
 

@@ -34,16 +34,13 @@ async def create_post(
     fields = (await read_body(request, NewPost)).given()
     if fields["key"] is not None and caller_of(request).user:
         raise Forbidden("key: only the application can set one, with a server key")
-    return await services.post_reads.just_written(
-        await services.post_actions.create(path_user(user), fields, idempotency_key)
-    )
+    return await services.post_actions.create(path_user(user), fields, idempotency_key)
 
 
 @patch("/v1/users/{user:str}/posts/{id:str}", summary="Edit a post", access=Access.WRITER, opt={"body": PostChanges})
 async def edit_post(services: Injected, request: AnyRequest, user: UserPath, id: PostPath) -> Post:
     changes = (await read_body(request, PostChanges)).given()
-    edited = await services.post_actions.edit(path_user(user), await path_post(services, id), changes)
-    return await services.post_reads.just_written(edited)
+    return await services.post_actions.edit(path_user(user), await path_post(services, id), changes)
 
 
 @delete("/v1/users/{user:str}/posts/{id:str}", summary="Delete a post for good", access=Access.WRITER)
@@ -80,7 +77,8 @@ async def list_posts(
     limit: Limit = 20,
     cursor: CursorQuery = None,
 ) -> Page[Post]:
-    return await services.post_reads.posts_by(path_user(user), viewer_of(request, viewer), limit, cursor)
+    page = await services.post_reads.posts_by(path_user(user), viewer_of(request, viewer), limit, cursor)
+    return Page(page.ready_items, page.next_cursor)
 
 
 @get("/v1/posts/{id:str}/replies", summary="List the replies to a post, newest first", access=Access.USER)
@@ -92,7 +90,8 @@ async def list_replies(
     limit: Limit = 20,
     cursor: CursorQuery = None,
 ) -> Page[Post]:
-    return await services.post_reads.replies(await path_post(services, id), viewer_of(request, viewer), limit, cursor)
+    page = await services.post_reads.replies(await path_post(services, id), viewer_of(request, viewer), limit, cursor)
+    return Page(page.ready_items, page.next_cursor)
 
 
 @put("/v1/users/{user:str}/likes/{id:str}", status_code=204, summary="Like a post", access=Access.WRITER)

@@ -1,4 +1,4 @@
-"""The usual hand-built feed: one query a page, behind Feedloom's own HTTP server and JSON types.
+"""The usual hand-built feed: one query a page, in which PostgreSQL builds the JSON, behind Feedloom's HTTP server.
 
 It keeps counts on the post's row, and applies no rule: no visibility, block, mute, reply or repost.
 """
@@ -8,10 +8,12 @@ import sys
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import asyncpg
 import msgspec
-from litestar import Litestar, Request, get, post
+import psutil
+from litestar import Litestar, MediaType, Request, Response, get, post
 
 from benchmarks.harness import API_PROCESSES, TEXT, serving
 from benchmarks.peers.postgres import MISSING, find_programs, running_postgres
@@ -20,7 +22,7 @@ from feedloom.cli.forking import Family
 from feedloom.cli.running import stop_cleanly_on_signals
 from feedloom.schemas.ids import created_at, snowflake
 from feedloom.schemas.times import system_clock
-from feedloom.schemas.views import Author, Page, Post, PostCounts
+from feedloom.schemas.views import Author, Post
 
 CONNECTIONS = 4  # of each process; more only queue for the cores
 SETTINGS = {
@@ -36,7 +38,8 @@ CREATE TABLE users (id text PRIMARY KEY, name text, avatar_url text);
 CREATE TABLE likes (liker text, post bigint, PRIMARY KEY (liker, post));
 CREATE TABLE follows (follower text, followee text);
 CREATE TABLE posts (
-    id bigint, author text, body text, likes int DEFAULT 0, replies int DEFAULT 0, reposts int DEFAULT 0
+    id bigint, author text, body text, created_at timestamptz,
+    likes int DEFAULT 0, replies int DEFAULT 0, reposts int DEFAULT 0
 )
 """
 INDEXES = (
@@ -48,10 +51,18 @@ INDEXES = (
 )
 
 # Only a page's own 20 posts are joined to their authors and likes. LATERAL finds them in the indexes alone.
+# Joining strings is quicker than json_build_object.
 PAGE = """
-SELECT p.id, author, name, avatar_url, body, likes, replies, reposts, liker IS NOT NULL
+SELECT convert_to(concat('{{"items":[', string_agg(concat(
+    '{{"id":"', p.id, '","key":null,"author":{{"id":', to_json(author),
+    ',"name":', coalesce(to_json(name), 'null'), ',"avatar_url":', coalesce(to_json(avatar_url), 'null'),
+    '}},"text":', to_json(body), ',"visibility":"public","tags":[],"extra":{{}},"created_at":', to_json(created_at),
+    ',"edited_at":null,"reply_to":null,"reply_to_author":null,"quote_of":null,"repost_of":null',
+    ',"counts":{{"likes":', likes, ',"replies":', replies, ',"reposts":', reposts,
+    '}},"liked":', (liker IS NOT NULL)::text, ',"reposted":null}}'
+), ',' ORDER BY p.id DESC), '],"next_cursor":"', min(p.id), '"}}'), 'UTF8')
 FROM ({} ORDER BY id DESC LIMIT 20) p
-LEFT JOIN users u ON u.id = author LEFT JOIN likes l ON liker = $1 AND post = p.id ORDER BY p.id DESC
+LEFT JOIN users u ON u.id = author LEFT JOIN likes l ON liker = $1 AND post = p.id
 """
 JOIN = PAGE.format("SELECT posts.* FROM follows JOIN posts ON author = followee WHERE follower = $1")
 LATERAL = PAGE.format(
@@ -63,46 +74,31 @@ LATERAL = PAGE.format(
 OWN = PAGE.format("SELECT * FROM posts WHERE author = $1")
 
 
-def _post(post_id, author, name, avatar_url, text, likes, replies, reposts, liked):
-    return Post(
-        id=str(post_id),
-        author=Author(author, name, avatar_url),
-        text=text,
-        visibility="public",
-        tags=[],
-        extra={},
-        created_at=created_at(post_id),
-        edited_at=None,
-        counts=PostCounts(likes, replies, reposts),
-        liked=liked,
-    )
-
-
 def _build_app(pool):
     sequence = count()
 
     async def page(query, user):
-        posts = [_post(*row) for row in await pool.fetch(query, user)]
-        return Page(posts, posts[-1].id if posts else None)
+        return Response(await pool.fetchval(query, user), media_type=MediaType.JSON)
 
     @get("/v1/users/{user:str}/home")
-    async def lateral(user: str) -> Page[Post]:
+    async def lateral(user: str) -> Response:
         return await page(LATERAL, user)
 
     @get("/v1/users/{user:str}/joined")
-    async def joined(user: str) -> Page[Post]:
+    async def joined(user: str) -> Response:
         return await page(JOIN, user)
 
     @get("/v1/users/{user:str}/posts")
-    async def own(user: str) -> Page[Post]:
+    async def own(user: str) -> Response:
         return await page(OWN, user)
 
     @post("/v1/users/{user:str}/posts")
     async def create(user: str, request: Request) -> Post:
         text = msgspec.json.decode(await request.body())["text"]
         post_id = snowflake(system_clock() // 1000, os.getpid() % 1_024, next(sequence) % 4_096)
-        await pool.execute("INSERT INTO posts VALUES ($1, $2, $3)", post_id, user, text)
-        return _post(post_id, user, None, None, text, 0, 0, 0, False)
+        await pool.execute("INSERT INTO posts VALUES ($1, $2, $3, $4)", post_id, user, text, at := created_at(post_id))
+        fields = {"text": text, "visibility": "public", "tags": [], "extra": {}, "created_at": at, "edited_at": None}
+        return Post(id=str(post_id), author=Author(user), **fields)
 
     @get("/healthz")
     async def health() -> None: ...
@@ -128,12 +124,15 @@ async def sql_feed(followees, entries):
         await db.execute(TABLES)
         follows = ((reader, author) for reader, authors in followees.items() for author in authors | {reader})
         await db.copy_records_to_table("follows", records=follows)
-        posts = ((*entry, TEXT) for entry in entries)
-        await db.copy_records_to_table("posts", records=posts, columns=["id", "author", "body"])
+        posts = ((*entry, TEXT, created_at(entry.post_id)) for entry in entries)
+        await db.copy_records_to_table("posts", records=posts, columns=["id", "author", "body", "created_at"])
         for statement in INDEXES:
             await db.execute(statement)
         await db.close()
         with serving([__name__], environment) as server:
+            server.database = psutil.Process(
+                int(Path(environment["PGHOST"], "data", "postmaster.pid").read_text().split()[0])
+            )
             yield server
 
 

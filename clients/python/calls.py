@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from feedloom.schemas.errors import ERRORS_BY_STATUS, FeedloomError, InvalidValue, RateLimited, Unavailable
 from feedloom.schemas.ids import KEY_PREFIX, parse_post_name, parse_user_id
-from feedloom.schemas.views import Post, Problem
+from feedloom.schemas.views import Post, Problem, embed_posts
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
@@ -78,17 +78,10 @@ def decode(raw: bytes | str, kind: type[T]) -> T:
         typed = msgspec.convert(plain, kind)
         for post, fields in zip(getattr(typed, "items", [typed]), plain.get("items", [plain]), strict=True):
             if isinstance(post, Post):
-                _embed_posts(post, fields)
+                embed_posts(post, fields)
     except msgspec.DecodeError as error:
         raise FeedloomError(f"the answer is not Feedloom's. Is the URL right? {error}") from None
     return typed
-
-
-def _embed_posts(post: Post, fields: dict[str, Any]) -> None:
-    """msgspec has no union of untagged structs, so it read each of these as a bare reference."""
-    for link in ("quote_of", "repost_of"):
-        if "author" in (fields.get(link) or ()):
-            setattr(post, link, msgspec.convert(fields[link], Post))
 
 
 def refuse_failure(response: httpx.Response) -> None:

@@ -6,7 +6,7 @@ from feedloom.facts.outcome import Outcome
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.events import UserActive
 from feedloom.schemas.times import SECOND
-from feedloom.storage.inbox.claims import NEVER_PUSHED, Claim, Claims
+from feedloom.storage.inbox.claims import NEVER_PUSHED, Claim, Claims, FolloweeClaims
 from feedloom.storage.inbox.coverage import row_seconds
 from feedloom.storage.repositories import Repositories
 
@@ -38,8 +38,11 @@ class ActivityHandler:
             return
         now = data.clock()
         until = now + lease_seconds * SECOND
-        held = Claims.decode(await data.coverage.stored_claims(reader)).live(inbox_version, now)
-        authors = held.needed(await data.relations.followees(reader), inbox_version, lease_seconds, now)
+        stored = await data.coverage.stored_claims(reader)
+        held = Claims.decode(stored).live(inbox_version, now)
+        authors = FolloweeClaims(await data.relations.followees(reader), stored).needed(
+            inbox_version, lease_seconds, now
+        )
         if not authors:
             return
         pushed = [author for author, size in (await data.followers.sizes(authors)).items() if size < self._threshold]

@@ -4,6 +4,8 @@ from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from feedloom.consumers.verify.finding import Finding
 from feedloom.consumers.verify.pull import Pull
 from feedloom.consumers.verify.stored_facts import BLOCK, StoredFacts
@@ -94,7 +96,8 @@ class HomeCheck:
 
 
 def _stored_content(post: StoredPost, author: dict[str, Any]) -> tuple[object, ...]:
-    return post.text, post.visibility, post.tags, post.extra, post.key, author.get("name"), author.get("avatar_url")
+    tags, extra = list(post.tags), msgspec.json.decode(post.extra)
+    return post.text, post.visibility, tags, extra, post.key, author.get("name"), author.get("avatar_url")
 
 
 def _served_content(post: Post) -> tuple[object, ...]:

@@ -1,39 +1,53 @@
-"""Reads records of several kinds at once: from this process's memory, else the shared cache, else the store."""
+"""Reads records of several kinds at once: from this process's memory, else the shared cache, else the store.
+
+Where Redis says when a key changes, the memory holds any record until then. Elsewhere it holds only hot records, and
+for half a second.
+"""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
-from itertools import islice
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
-
-import msgspec
 
 from feedloom.runtime.concurrency import together
 from feedloom.runtime.metrics import Metrics
 from feedloom.schemas.times import SECOND, Clock
+from feedloom.storage.cache.codecs import Codec
 from feedloom.storage.cache.interface import Cache
+from feedloom.storage.cache.memory import Memory
 
 Id = TypeVar("Id", bound=Hashable)
 V = TypeVar("V")
 
-MEMORY_MICROS = SECOND // 2
-_REMEMBERED_OF_A_KIND = 2_000
-_REMEMBERED_BYTES = 8 * 2**20
+SHORT_LIFE_MICROS = SECOND // 2
+_SHORT_LIVED_BYTES = 16 * 2**20
 _LONG_READS_AT_ONCE = 2
 
 Want = tuple["Records[Any, Any]", Collection[Any], dict[Any, Any], bool]
-"""The kind, the ids, where to put the records, and whether memory may serve. A named tuple is slower to make."""
+"""The kind, the ids, where to put the records, and whether they are hot. A named tuple is slower to make."""
 Stale = tuple["Records[Any, Any]", Collection[Any]]
 
 
 class Records(Generic[Id, V]):
-    """One kind of record. They are shared between requests, so nobody may change one."""
+    """One kind of record. They are shared between requests, so nobody may change what one says."""
 
     def __init__(
-        self, tiers: "Tiers", name: str, kind: Any, load_stored: Callable[[Collection[Id]], Awaitable[dict[Id, V]]]
+        self,
+        tiers: "Tiers",
+        name: str,
+        id_type: Callable[[str], Id],
+        codec: Codec,
+        load_stored: Callable[[Collection[Id]], Awaitable[dict[Id, V]]],
     ) -> None:
-        self._tiers, self.prefix, self.decode = tiers, f"{name}:", msgspec.json.Decoder(kind).decode
-        self.load_stored = load_stored
+        self._tiers, self.name, self.id_type, self.codec, self.load_stored = tiers, name, id_type, codec, load_stored
+        tiers.kinds[name] = self
+
+    def key(self, record_id: Id) -> str:
+        return f"{self.name}:{record_id}"
+
+    def encoded(self, records: Mapping[Id, V]) -> dict[str, bytes]:
+        """As the shared cache holds them."""
+        return {self.key(each): self.codec.encode(record) for each, record in records.items()}
 
     def want(self, ids: Collection[Id], into: dict[Id, V], *, hot: bool = False) -> Want:
         """`hot` ones may be half a second old, so they must never be the viewer's own."""
@@ -46,97 +60,128 @@ class Records(Generic[Id, V]):
 
     async def peek(self, record_id: Id) -> V | None:
         """The shared cache's copy, if it has one."""
-        cached = await self._tiers.cache.peek(f"{self.prefix}{record_id}")
-        return None if cached is None else self.decode(cached)
+        cached = await self._tiers.cache.peek(self.key(record_id))
+        return None if cached is None else self.codec.decode(cached)
 
     async def invalidate(self, ids: Collection[Id]) -> None:
         await self._tiers.invalidate((self, ids))
 
-
-class _Memory:
-    def __init__(self) -> None:
-        self.kinds: dict[Records[Any, Any], dict[Any, Any]] = defaultdict(dict)
-        self._bytes = 0
-
-    def keep(self, records: Records[Id, V], found: dict[Id, V]) -> None:
-        if self._bytes < _REMEMBERED_BYTES and (room := _REMEMBERED_OF_A_KIND - len(self.kinds[records])):
-            self.kinds[records].update(kept := list(islice(found.items(), room)))
-            self._bytes += len(msgspec.json.encode(kept))
+    def forget(self, ids: Iterable[Id]) -> None:
+        """Ends the short life of this process's copies."""
+        for each in ids:
+            self._tiers.short_lived.drop(self.name, each)
 
 
 class Tiers:
     def __init__(self, cache: Cache, clock: Clock, metrics: Metrics | None = None) -> None:
         self.cache, self._clock, self._metrics = cache, clock, metrics or Metrics()
+        self.kinds: dict[str, Records[Any, Any]] = {}
+        self.tracked, self.short_lived = Memory(0), Memory(_SHORT_LIVED_BYTES)
+        self._short_life_began = clock()
         self.long_reads = asyncio.Semaphore(_LONG_READS_AT_ONCE)
         """A read of many steps takes a turn for each after its first, so that short ones never queue behind many."""
-        self.forget()
 
     @property
     def shared(self) -> bool:
         """Whether what is loaded now will be kept in the shared cache."""
         return self.cache.state == "up"
 
+    def remember(self, most_bytes: int) -> None:
+        """For a process that serves pages. Redis must note each key that such a process reads, so others do not ask."""
+        self.tracked.most_bytes = most_bytes
+        self.cache.track(self._on_changed)
+
     def forget(self) -> None:
-        """Memory is dropped whole. A fetch under way still holds the old one, so its records go with that."""
-        self._memory = _Memory()
-        self._memory_micros = self._clock()
+        """Ends every short life."""
+        self.short_lived.clear()
+        self._short_life_began = self._clock()
 
     async def fetch(self, *wants: Want) -> None:
         """One round trip if the shared cache has them all. A record that does not exist is left out."""
-        if not 0 <= self._clock() - self._memory_micros < MEMORY_MICROS:
-            self.forget()
-        memory, missing, asked, hits = self._memory, [], 0, 0
+        if (synced := self.cache.sync()) is None:
+            return await self.fetch_more(*wants)
+        remembered, lacking = [], []
         for records, ids, into, hot in wants:
-            asked += len(ids)
-            if ids and hot and (known := (remembered := memory.kinds[records]).keys() & ids):
-                into.update({each: remembered[each] for each in known})
-                ids, hits = set(ids) - known, hits + len(known)
+            if absent := self.tracked.take(records.name, ids, {}):
+                lacking.append((records, absent, into, hot))
+                ids = set(ids).difference(absent)
+            remembered.append((records, ids, into, hot))
+        if lacking:
+            await self.fetch_more(*lacking)  # which travels with the sync
+        await synced
+        return await self.fetch_more(*remembered)
+
+    async def fetch_more(self, *wants: Want) -> None:
+        """For a request that has called `fetch`, which proved the memory as fresh as Redis. It may take no trip."""
+        is_tracked = self.cache.is_tracking()
+        if not (is_tracked or 0 <= self._clock() - self._short_life_began < SHORT_LIFE_MICROS):
+            self.forget()
+        memory, missing, asked, lacked = self.tracked if is_tracked else self.short_lived, [], 0, 0
+        for records, ids, into, hot in wants:
             if ids:
-                missing.append((records, ids, into, hot))
-        if asked:
-            self._metrics.lookups.inc(asked)
-        if hits:
-            self._metrics.memory_hits.inc(hits)
-        if not missing:
-            return
-        if self.shared:
-            loaded = await self._through_cache(missing)
-        else:
-            loaded = await together(*(records.load_stored(ids) for records, ids, _, _ in missing))
-        for (records, _, into, hot), found in zip(missing, loaded, strict=True):
-            into.update(found)
-            if hot:
-                memory.keep(records, found)
+                asked += len(ids)
+                if absent := memory.take(records.name, ids, into) if is_tracked or hot else ids:
+                    lacked += len(absent)
+                    missing.append((records, absent, into, hot and not is_tracked))
+        self._metrics.lookups.inc(asked)
+        self._metrics.memory_hits.inc(asked - lacked)
+        if missing:
+            await self._load(missing)
 
     async def invalidate(self, *stale: Stale) -> None:
-        await self.cache.invalidate([f"{records.prefix}{each}" for records, ids in stale for each in ids])
+        await self.cache.invalidate([records.key(each) for records, ids in stale for each in ids])
         for records, ids in stale:
-            if remembered := self._memory.kinds.get(records):
-                for each in ids:
-                    remembered.pop(each, None)
+            records.forget(ids)
+
+    async def _load(self, wants: list[Want]) -> None:
+        drops = self.short_lived.drops
+        if self.shared:
+            loaded = await self._through_cache(wants)
+        else:
+            loaded = await together(*(records.load_stored(ids) for records, ids, _, _ in wants))
+        for (records, _, into, short_lived), found in zip(wants, loaded, strict=True):
+            into.update(found)
+            if short_lived and drops == self.short_lived.drops:  # else a record may be from before its drop
+                for each, record in found.items():
+                    self.short_lived.keep(records.name, each, record, records.codec.weigh(records.codec.encode(record)))
 
     async def _through_cache(self, wants: list[Want]) -> list[dict[Any, Any]]:
-        keys = [f"{records.prefix}{each}" for records, ids, _, _ in wants for each in ids]
-
+        named = {f"{records.name}:{each}": (records, each) for records, ids, _, _ in wants for each in ids}
+        decoded: dict[str, Any] = {}
         missed: list[str] = []
+
+        def keep(key: str, value: bytes) -> None:
+            records, each = named[key]
+            decoded[key] = record = records.codec.decode(value)
+            self.tracked.keep(records.name, each, record, records.codec.weigh(value))
 
         async def load(missing: list[str]) -> dict[str, bytes]:
             missed.extend(missing)
-            named = dict(zip(keys, ((records, each) for records, ids, _, _ in wants for each in ids), strict=True))
-            wanted: dict[Records[Any, Any], set[Any]] = defaultdict(set)
+            wanted: dict[Records[Any, Any], list[Any]] = defaultdict(list)
             for records, each in map(named.__getitem__, missing):
-                wanted[records].add(each)
-            encoded = await together(*(_load_encoded(records, ids) for records, ids in wanted.items()))
-            return {key: value for each in encoded for key, value in each}
+                wanted[records].append(each)
+            stored = await together(*(records.load_stored(ids) for records, ids in wanted.items()))
+            return {
+                key: value
+                for records, found in zip(wanted, stored, strict=True)
+                for key, value in records.encoded(found).items()
+            }
 
-        values = iter(await self.cache.read_through(keys, load))
-        self._metrics.redis_hits.inc(len(keys) - len(missed))
+        values = await self.cache.read_through([*named], load, keep)
+        self._metrics.redis_hits.inc(len(named) - len(missed))
+        by_kind: dict[Records[Any, Any], dict[Any, Any]] = defaultdict(dict)
+        for (key, (records, each)), value in zip(named.items(), values, strict=True):
+            if value is not None:
+                by_kind[records][each] = decoded[key] if key in decoded else records.codec.decode(value)
         return [
-            {each: decode(value) for each, value in zip(ids, values, strict=False) if value is not None}
-            for decode, ids in [(want[0].decode, want[1]) for want in wants]
+            {each: by_kind[records][each] for each in ids if each in by_kind[records]} for records, ids, *_ in wants
         ]
 
-
-async def _load_encoded(records: Records[Id, Any], ids: Collection[Id]) -> Iterable[tuple[str, bytes]]:
-    stored = await records.load_stored(ids)
-    return [(f"{records.prefix}{each}", msgspec.json.encode(record)) for each, record in stored.items()]
+    def _on_changed(self, keys: Iterable[str] | None) -> None:
+        if keys is None:
+            return self.tracked.clear()
+        for key in keys:
+            name, _, record_id = key.partition(":")
+            if records := self.kinds.get(name):
+                self.tracked.drop(name, records.id_type(record_id))
+        return None

@@ -59,7 +59,7 @@ class CassandraSchema:
         )
         if durable == [(True,)]:
             return ""
-        if len(self._session.data_centres) > 1:
+        if self._session.has_many_nodes:
             return None
         [(generation,)] = await self._session.execute("SELECT gossip_generation FROM system.local", rows=0)
         return str(generation)

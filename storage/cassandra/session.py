@@ -62,6 +62,10 @@ class CassandraSession:
         return [host.datacenter for host in self._metadata.all_hosts()]
 
     @property
+    def has_many_nodes(self) -> bool:
+        return len(self._metadata.all_hosts()) > 1
+
+    @property
     def nodes_down(self) -> list[str]:
         return [str(host.endpoint) for host in self._metadata.all_hosts() if host.is_up is False]
 
@@ -108,11 +112,16 @@ class CassandraSession:
         statement.routing_key = route
         return await self._send(statement, rows)
 
-    async def execute_batch(self, statements: Sequence[tuple[str, Row]]) -> list[Row]:
+    async def execute_batch(
+        self, statements: Sequence[tuple[str, Row]], rows: int, route: tuple[str, bytes] | None = None
+    ) -> list[Row]:
+        """`route` is a keyspace and a key."""
         batch = BatchStatement(BatchType.UNLOGGED)
+        if route:
+            batch.keyspace, batch.routing_key = route
         for cql, values in statements:
             batch.add(self._prepared.get(cql) or await self._prepare(cql), values)
-        return await self._send(batch, len(statements))
+        return await self._send(batch, rows)
 
     async def _prepare(self, cql: str) -> Any:
         if cql not in self._prepared:

@@ -1,26 +1,31 @@
-"""The store on Cassandra. Statements are the cost, so every verb packs many rows into each."""
+"""The store on Cassandra. Statements are the cost, so each packs many rows, and concurrent calls share one."""
 
 import random
 import re
-from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterable, Iterator, Mapping
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import (
+    AsyncIterator,
+    Collection,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from contextlib import suppress
+from typing import Any
 
-from feedloom.runtime.concurrency import bounded_map, chunks
+from feedloom.runtime.batching import Batcher
+from feedloom.runtime.concurrency import bounded_map
+from feedloom.schemas.errors import Unreadable
 from feedloom.schemas.tables import K, P, Table
+from feedloom.storage.cassandra.routing import STATEMENTS_IN_FLIGHT, Routing, route_of
 from feedloom.storage.cassandra.schema import CassandraSchema
 from feedloom.storage.cassandra.session import CassandraSession, Row
+from feedloom.storage.cassandra.writing import Writer
 from feedloom.storage.store import Cell, Write, slice_conditions
 
-T = TypeVar("T")
-_Request = Callable[[], Awaitable[list[Row]]]
+_Query = tuple[Table[Any, Any], str, Row]
+"""A table, and the clauses and values that follow its keys."""
 
-_STATEMENTS_IN_FLIGHT = 8
-_DEFAULT_BATCH_BYTES = 4_500  # by default the server logs a warning for a batch over 5 KiB
-_MOST_BATCH_BYTES = 40_000  # and refuses one over 50 KiB
-_ROW_OVERHEAD_BYTES = 75
-_FEWEST_KEYS_FOR_IN = 8  # fewer are cheaper inside a shared batch than in a statement of their own
+_MOST_SHARED_KEYS = 32
 _SCAN_ROWS = 500
 _LOWEST_TOKEN, _HIGHEST_TOKEN = -(2**63), 2**63 - 1
 
@@ -30,9 +35,10 @@ class CassandraStore:
         self, session: CassandraSession, keyspace: str, replication: int | None = None, keys_per_statement: int = 100
     ) -> None:
         self._session = session
-        self._keys_per_statement = keys_per_statement
-        self._batch_bytes = _DEFAULT_BATCH_BYTES
         self.schema = CassandraSchema(session, keyspace, replication)
+        self._routing = Routing(session, self.schema, keys_per_statement)
+        self._writer = Writer(session, self.schema, self._routing)
+        self._shared = Batcher[_Query, Any, dict[Any, list[Cell[Any]]]](self._select_all)
         self.has_table, self.create_tables = self.schema.has_table, self.schema.create_tables
         self.boot_id, self.drop = self.schema.boot_id, self.schema.drop
         self.identity, self.server_micros = self.schema.identity, session.server_micros
@@ -40,17 +46,17 @@ class CassandraStore:
     async def fit_batches_to_server(self) -> None:
         """Larger batches are cheaper, so use all that the server takes without a warning."""
         if kib := re.fullmatch("([0-9]+)KiB", await self._session.setting("batch_size_warn_threshold") or ""):
-            self._batch_bytes = min(int(kib[1]) * _DEFAULT_BATCH_BYTES // 5, _MOST_BATCH_BYTES)
+            self._writer.fit_batches_to(int(kib[1]))
 
     async def write(self, table: Table[K, P], writes: Iterable[Write[K, P]], ttl_seconds: int = 0) -> None:
-        await bounded_map(lambda send: send(), self._write_requests(table, writes, ttl_seconds), _STATEMENTS_IN_FLIGHT)
+        await self._writer.write(table, writes, ttl_seconds)
 
     async def get(
         self, table: Table[K, P], keys: Collection[K], positions: Collection[P] | None = None
     ) -> dict[K, list[Cell[P]]]:
         if positions is None:
             return await self._select(table, keys, "", ())
-        return await self._select(table, keys, f'AND "{table.position_name}" IN ?', (list(positions),))
+        return await self._select(table, keys, f'AND "{table.position_name}" IN ?', (tuple(positions),))
 
     async def slice(
         self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None, until: P | None = None
@@ -76,7 +82,7 @@ class CassandraStore:
         others: list[tuple[str, Row]] = [
             (update, (value, key, other)) for other, value in cells.items() if other != position
         ]
-        applied: bool = (await self._session.execute_batch([guard, *others]))[0][0]
+        applied: bool = (await self._session.execute_batch([guard, *others], len(cells)))[0][0]
         return applied
 
     async def scan(self, table: Table[K, P]) -> AsyncIterator[tuple[K, Cell[P]]]:
@@ -105,70 +111,32 @@ class CassandraStore:
                 after = rows[-1][1]
         return keys
 
-    def _write_requests(self, table: Table[K, P], writes: Iterable[Write[K, P]], ttl: int) -> Iterator[_Request]:
-        update = (
-            f"UPDATE {self.schema.name_of(table)} USING TIMESTAMP ? AND TTL ? SET value = ? "
-            f'WHERE "{table.position_name}" = ? AND "{table.key_name}"'
-        )
-        singles: list[tuple[K, Row]] = []
-        for keys, position, value, stamp in writes:
-            values: Row = (stamp, ttl, value, position)
-            if len(keys) < _FEWEST_KEYS_FOR_IN:
-                singles += [(key, (*values, key)) for key in keys]
-                continue
-            for chunk in self._key_chunks(table, keys):
-                yield partial(
-                    self._session.execute, f"{update} IN ?", (*values, chunk), rows=len(chunk), route=_route(chunk[0])
-                )
-        for group in self._by_replica(table, singles, lambda single: single[0]):
-            for batch in self._packed(values for _, values in group):
-                yield partial(self._session.execute_batch, [(f"{update} = ?", values) for values in batch])
-
-    def _packed(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
-        batch: list[Row] = []
-        batch_bytes = 0
-        for row in rows:
-            _, _, value, position, _ = row
-            row_bytes = len(value) + len(_route(position)) + _ROW_OVERHEAD_BYTES
-            if batch and (batch_bytes + row_bytes > self._batch_bytes or len(batch) == self._keys_per_statement):
-                yield batch
-                batch, batch_bytes = [], 0
-            batch.append(row)
-            batch_bytes += row_bytes
-        if batch:
-            yield batch
-
     async def _select(
         self, table: Table[K, P], keys: Collection[K], clauses: str, values: Row
     ) -> dict[K, list[Cell[P]]]:
-        cql = f'{self._select_from(table)} WHERE "{table.key_name}" IN ? {clauses}'
-        found: dict[K, list[Cell[P]]] = {}
+        query = (table, clauses, values)
+        if 0 < len(keys) <= _MOST_SHARED_KEYS:
+            with suppress(Unreadable):  # which may be for another caller's key
+                found = await self._shared.add(query, keys)
+                return {key: found[key] for key in keys if key in found}
+        return await self._select_all(query, keys)
 
-        async def select(chunk: list[K]) -> None:
-            rows = await self._session.execute(cql, (chunk, *values), rows=len(chunk), route=_route(chunk[0]))
+    async def _select_all(self, query: _Query, keys: Collection[Any]) -> dict[Any, list[Cell[Any]]]:
+        table, clauses, values = query
+        cql = f'{self._select_from(table)} WHERE "{table.key_name}" IN ? {clauses}'
+        found: dict[Any, list[Cell[Any]]] = {}
+
+        async def select(some: Sequence[Any]) -> None:
+            rows = await self._session.execute(cql, (some, *values), rows=len(some), route=route_of(some[0]))
             for key, position, value, stamp in rows:
                 found.setdefault(key, []).append(Cell(position, value, stamp))
 
-        await bounded_map(select, self._key_chunks(table, set(keys)), _STATEMENTS_IN_FLIGHT)
+        if keys:
+            await bounded_map(
+                select, [some for _, some in self._routing.split(table, [*{*keys}])], STATEMENTS_IN_FLIGHT
+            )
         return found
 
     def _select_from(self, table: Table[Any, Any]) -> str:
         columns = f'"{table.key_name}", "{table.position_name}", value, WRITETIME(value)'
         return f"SELECT {columns} FROM {self.schema.name_of(table)}"
-
-    def _key_chunks(self, table: Table[K, P], keys: Iterable[K]) -> Iterator[list[K]]:
-        for group in self._by_replica(table, keys, lambda key: key):
-            yield from chunks(group, self._keys_per_statement)
-
-    def _by_replica(self, table: Table[K, P], items: Iterable[T], key_of: Callable[[T], K]) -> Iterable[Iterable[T]]:
-        if len(self._session.data_centres) == 1:
-            return [items]
-        groups: dict[Hashable, list[T]] = defaultdict(list)
-        for item in items:
-            groups[self._session.replicas(self.schema.keyspace_of(table), _route(key_of(item)))].append(item)
-        return groups.values()
-
-
-def _route(key: str | int) -> bytes:
-    """A key as Cassandra serializes it."""
-    return key.encode() if isinstance(key, str) else key.to_bytes(8, signed=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.views import PostCounts
+from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import all_sizes
@@ -13,12 +14,13 @@ from feedloom.storage.facts.reactions import Like
 from feedloom.storage.store import Store
 
 _KIND = "p"
+_CODEC = json_codec(PostCounts)._replace(weigh=lambda _: 48)
 
 
 class PostCounter:
     def __init__(self, store: Store, tiers: Tiers, bounds: Bounds) -> None:
         self._store = store
-        self.records = Records[int, PostCounts](tiers, "counts", PostCounts, self.counts)
+        self.records = Records[int, PostCounts](tiers, "counts", int, _CODEC, self.counts)
         self.likes, self.replies, self.reposts = (
             Members(store, bounds, _KIND, name, self._invalidate) for name in ("likes", "replies", "reposts")
         )

@@ -1,33 +1,65 @@
 """Outboxes, and their cached heads."""
 
 import heapq
+import struct
 from bisect import bisect_right
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from operator import neg
 from typing import NamedTuple
 
 from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.tables import OUTBOX
+from feedloom.storage.cache.codecs import Codec
+from feedloom.storage.cache.interface import OutboxAddition
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.entries import Entry
+from feedloom.storage.old_entries import OldEntries
 from feedloom.storage.store import Store
 
 _ROWS_WORTH_ONE_ROUND = 500
 
 
 class OutboxHead(NamedTuple):
-    ids: list[int]
+    ids: Sequence[int]
     """Newest first."""
     whole: bool
 
 
+def _encode_head(head: OutboxHead) -> bytes:
+    """As `add_to_outboxes.lua` changes it."""
+    return struct.pack(f">?{len(head.ids)}Q", head.whole, *head.ids)
+
+
+def _decode_head(encoded: bytes) -> OutboxHead:
+    return OutboxHead(struct.unpack_from(f">{len(encoded) // 8}Q", encoded, 1), bool(encoded[0]))
+
+
+_CODEC = Codec(_encode_head, _decode_head, lambda encoded: 120 + 5 * len(encoded))
+
+
 class Outboxes:
-    def __init__(self, store: Store, tiers: Tiers, bounds: Bounds) -> None:
-        self._store, self._head_size = store, bounds.outbox_head
+    def __init__(self, store: Store, tiers: Tiers, bounds: Bounds, old_entries: OldEntries) -> None:
+        self._store, self._tiers, self._old_entries = store, tiers, old_entries
         self._per_read, self._long_reads = bounds.outboxes_per_read, tiers.long_reads
-        self.heads = Records[str, OutboxHead](tiers, "outbox", OutboxHead, self._load_heads)
+        self.heads = Records[str, OutboxHead](tiers, "outbox", str, _CODEC, partial(self._load, bounds.outbox_head))
+        self.latest = Records[str, OutboxHead](tiers, "latest", str, _CODEC, partial(self._load, 1))
+        """Heads of one id, which show which of many outboxes are worth reading."""
+        self._sizes = {self.heads: bounds.outbox_head, self.latest: 1}
+
+    async def note_added(self, entries: Collection[Entry]) -> None:
+        """Call it after writing their rows."""
+        ids = defaultdict(list)
+        for post_id, author in entries:
+            ids[author].append(post_id)
+        additions = [OutboxAddition(kind.key(a), size, ids[a]) for kind, size in self._sizes.items() for a in ids]
+        await self._tiers.cache.add_to_outboxes(additions)
+        await self._old_entries.note_listed([post_id for post_id, _ in entries])
+        for kind in self._sizes:
+            kind.forget(ids)
 
     async def newest(
         self,
@@ -44,6 +76,8 @@ class Outboxes:
         """
         best: dict[int, str] = {}
         if heads:
+            authors = [a for a in authors if a not in heads or (heads[a].ids and heads[a].ids[0] >= floor)]
+        if heads and authors:
             best = _newest_in_heads({a: heads[a].ids for a in authors if a in heads}, count, before, floor)
             floor = min(best) if len(best) == count else floor
             authors = [a for a in authors if a not in heads or not (heads[a].whole or heads[a].ids[-1] <= floor)]
@@ -62,13 +96,13 @@ class Outboxes:
             authors = [author for author, lowest in reached.items() if lowest > floor]
         return list(map(Entry._make, sorted(best.items(), reverse=True)))
 
-    async def _load_heads(self, authors: Collection[str]) -> dict[str, OutboxHead]:
-        found = await self._store.slice(OUTBOX, authors, self._head_size)
+    async def _load(self, size: int, authors: Collection[str]) -> dict[str, OutboxHead]:
+        found = await self._store.slice(OUTBOX, authors, size)
         ids = {author: [cell.position for cell in found.get(author, [])] for author in authors}
-        return {author: OutboxHead(own, len(own) < self._head_size) for author, own in ids.items()}
+        return {author: OutboxHead(own, len(own) < size) for author, own in ids.items()}
 
 
-def _newest_in_heads(heads: Mapping[str, list[int]], count: int, before: int | None, floor: int) -> dict[int, str]:
+def _newest_in_heads(heads: Mapping[str, Sequence[int]], count: int, before: int | None, floor: int) -> dict[int, str]:
     if before is not None:
         heads = {author: ids[bisect_right(ids, -before, key=neg) :] for author, ids in heads.items()}
     if len(firsts := {ids[0] for ids in heads.values() if ids}) >= count:

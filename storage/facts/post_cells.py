@@ -1,6 +1,6 @@
 """A post as registers, under the author that each event names: a stranger's edit or delete is never read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, assert_never
 
 import msgspec
@@ -38,13 +38,13 @@ _NO_EXTRA = Raw(b"{}")
 _Fields = dict[str, Cell[str]]
 
 
-class StoredPost(Struct, omit_defaults=True):
+class StoredPost(Struct, omit_defaults=True, gc=False):
     id: int
     author: str
     deleted: bool = False
     text: str = ""
     visibility: Visibility = "public"
-    tags: list[str] = []
+    tags: Sequence[str] = ()
     extra: Raw = _NO_EXTRA
     """Kept as JSON, since decoded it may take 25 times the memory."""
     edited_micros: int | None = None
@@ -55,10 +55,15 @@ class StoredPost(Struct, omit_defaults=True):
     repost_of: int | None = None
     nearby: tuple[Entry, ...] = ()
     """In a cached copy, the posts that showing it needed then, so that they and their authors are fetched at once."""
+    json: bytes = b""
+    """The part of its answer that is the same for every viewer, once a page has shown it."""
 
     def __post_init__(self) -> None:
+        self.tags = tuple(self.tags)  # which the garbage collector need not visit
         if type(self.extra) is not Raw:
             self.extra = Raw(msgspec.json.encode(self.extra)) if self.extra else _NO_EXTRA
+        elif self.extra == _NO_EXTRA:
+            self.extra = _NO_EXTRA  # else it is not left out of the cached copy
 
     @property
     def needed_when_embedded(self) -> list[int]:
@@ -106,6 +111,14 @@ def _created_registers(event: PostCreated) -> dict[str, bytes]:
     if event.key:
         registers["key"] = encode_register(event.key)
     return registers
+
+
+def as_stored(event: PostCreated) -> StoredPost:
+    """The post, if nothing else has happened to it."""
+    links: dict[str, Any] = {field: int(linked) for field in LINK_FIELDS if (linked := getattr(event, field))}
+    edited_micros = to_micros(event.edited_at) if event.edited_at else None
+    body: dict[str, Any] = {field: getattr(event, field) for field in EDITABLE}
+    return StoredPost(event.post_id, event.author, edited_micros=edited_micros, key=event.key, **body, **links)
 
 
 def erasure_of(post: Entry) -> Iterator[Write[int, str]]:

@@ -62,9 +62,9 @@ class PostKeys:
         ids = {name: holder.post_id for name, holder in holders.items()}
         return [ids.get(key_name(post)) if isinstance(post, str) else post for post in posts]
 
-    async def reserve(self, wanted: Mapping[str, Entry]) -> dict[str, Entry]:
+    async def reserve(self, wanted: Mapping[str, Entry], *, probably_free: bool = False) -> dict[str, Entry]:
         """Gives each free name to the post that wants it. Returns who holds each afterwards."""
-        found = await self._read(wanted)
+        found = {} if probably_free else await self._read(wanted)
 
         async def reserve_one(name: str) -> tuple[str, Entry]:
             stored = found.get(name, _Stored())
@@ -93,7 +93,7 @@ class PostKeys:
 
     async def _read(self, names: Collection[str]) -> dict[str, _Stored]:
         found = {}
-        for name, (cell,) in (await self._store.get(NAMES, names, [_FIELD])).items():
+        for name, (cell,) in (await self._store.get(NAMES, names, [_FIELD])).items() if names else ():
             holder, since_micros = _reservation(name, cell.value)
             expired = name.startswith(_REQUEST) and since_micros + DAY <= self._clock()
             found[name] = _Stored(cell.value, None if expired else holder)

@@ -1,16 +1,18 @@
 """Writing and loading posts."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.events import AnyPostEvent, PostCreated, PostEdited
 from feedloom.schemas.tables import OUTBOX, POSTS, REPLIES, STRAY_EDITS, Table
+from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.damage import Decoding
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import Outboxes
-from feedloom.storage.facts.post_cells import Link, StoredPost, assemble, erasure_of, links_of, writes_of
+from feedloom.storage.facts.post_cells import Link, StoredPost, as_stored, assemble, erasure_of, links_of, writes_of
 from feedloom.storage.facts.post_keys import PostKeys, digest_name, key_name
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 
@@ -24,8 +26,8 @@ class Applied(NamedTuple):
 
 class Posts:
     def __init__(self, store: Store, tiers: Tiers, names: PostKeys, outboxes: Outboxes) -> None:
-        self._store, self._tiers, self._keys, self._outbox_heads = store, tiers, names, outboxes.heads
-        self.records = Records[int, StoredPost](tiers, "post", StoredPost, self._load_with_nearby)
+        self._store, self._tiers, self._keys, self._outboxes = store, tiers, names, outboxes
+        self.records = Records[int, StoredPost](tiers, "post", int, json_codec(StoredPost), self._load_with_nearby)
 
     async def apply(self, events: Sequence[AnyPostEvent]) -> Applied:
         found = await self._store.get(POSTS, {e.post_id for e in events if isinstance(e, PostCreated | PostEdited)})
@@ -41,19 +43,26 @@ class Posts:
         writes = [
             write for event in accepted for write in writes_of(event) if write[1:] not in found.get(write.keys[0], ())
         ]
-        await together(
-            self._store.write(POSTS, writes),
-            self._store.write(OUTBOX, _listed_by_author(created)),
-            self._store.write(STRAY_EDITS, _listed_by_author(strays)),
-            self._store.write(
-                REPLIES, (Write([int(e.reply_to)], e.post_id, e.author.encode(), 0) for e in created if e.reply_to)
-            ),
-        )
-        await self._tiers.invalidate(
-            (self.records, {event.post_id for event in accepted}), (self._outbox_heads, {e.author for e in created})
-        )
+        await self._write(writes, created, strays)
         unchanged = found.keys() - {write.keys[0] for write in writes}
+        events_of = Counter(event.post_id for event in accepted)
+        # The API leaves a new post in the cache, and its own create need not throw it out again.
+        right = {
+            e.post_id: stored[e.post_id] if e.post_id in found else as_stored(e)
+            for e in created
+            if events_of[e.post_id] == 1 and (e.post_id in unchanged or e.post_id not in found)
+        }
+        self.records.forget(right)
+        await together(
+            self.records.invalidate(events_of.keys() - right.keys()),
+            self._tiers.cache.invalidate_differing(self.records.encoded(right)),
+            self._outboxes.note_added([Entry(event.post_id, event.author) for event in created]),
+        )
         return Applied(refused, {post_id: links_of(post_id, found[post_id]) for post_id in unchanged})
+
+    async def add(self, event: PostCreated) -> None:
+        """Only writes the rows, which is enough for an id that nobody else knows yet."""
+        await self._write(writes_of(event), [event], [])
 
     async def erase(self, posts: Collection[Entry]) -> None:
         await self._store.write(POSTS, (write for post in posts for write in erasure_of(post)))
@@ -65,7 +74,7 @@ class Posts:
             self._store.write(OUTBOX, [Write([post.author], post.id, b"", 0) for post in posts]),
             self._store.write(REPLIES, [Write([p.reply_to], p.id, p.author.encode(), 0) for p in posts if p.reply_to]),
         )
-        await self._outbox_heads.invalidate({post.author for post in posts})
+        await self._outboxes.note_added([Entry(post.id, post.author) for post in posts])
         await self._keys.reserve({key_name(post.key): Entry(post.id, post.author) for post in posts if post.key})
 
     async def load(self, ids: Collection[int]) -> dict[int, StoredPost]:
@@ -94,6 +103,16 @@ class Posts:
         """Between them, `OUTBOX` and `STRAY_EDITS` list every id under which the author's text is stored."""
         async for cell in walk(self._store, table, author, page, before):
             yield Entry(cell.position, author)
+
+    async def _write(
+        self, cells: Iterable[Write[int, str]], created: Sequence[PostCreated], strays: Sequence[PostEdited]
+    ) -> None:
+        calls = [self._store.write(POSTS, cells), self._store.write(OUTBOX, _listed_by_author(created))]
+        if strays:
+            calls.append(self._store.write(STRAY_EDITS, _listed_by_author(strays)))
+        if replies := [Write([int(e.reply_to)], e.post_id, e.author.encode(), 0) for e in created if e.reply_to]:
+            calls.append(self._store.write(REPLIES, replies))
+        await together(*calls)
 
     async def _load_with_nearby(self, ids: Collection[int]) -> dict[int, StoredPost]:
         posts = await self.load_uncached(ids)

@@ -10,6 +10,7 @@ from feedloom.schemas.events import AnyLikeEvent, LikeAdded, LikeRemoved
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.tables import OWN_REPOSTS, REACTIONS
 from feedloom.schemas.times import NO_TIME, to_micros
+from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.facts.post_cells import Link
 from feedloom.storage.facts.posts import Posts
@@ -66,9 +67,9 @@ def reaction_id(user: str | None, post_id: int) -> str:
 class Reactions:
     def __init__(self, store: Store, tiers: Tiers, bounds: Bounds, posts: Posts) -> None:
         self._store, self._tiers, self._bounds, self._posts = store, tiers, bounds, posts
-        self.records = Records[str, Reaction](tiers, "reaction", Reaction, self._load_reactions)
-        self.reacted = Records[str, Reacted](tiers, "reacted", Reacted, self._load_reacted)
-        self.recents = Records[str, list[Recent]](tiers, "recent", list[Recent], self._load_recents)
+        self.records = Records[str, Reaction](tiers, "reaction", str, json_codec(Reaction), self._load_reactions)
+        self.reacted = Records[str, Reacted](tiers, "reacted", str, json_codec(Reacted), self._load_reacted)
+        self.recents = Records[str, list[Recent]](tiers, "recent", str, json_codec(list[Recent]), self._load_recents)
 
     async def apply_likes(self, likes: Iterable[Like]) -> None:
         writes, likes = [], set(likes)

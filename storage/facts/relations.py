@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Collection, Iterable
 from enum import StrEnum
-from typing import NamedTuple, Self, assert_never
+from typing import Any, NamedTuple, Self, assert_never
 
 import msgspec
 from msgspec import Struct
@@ -19,6 +19,7 @@ from feedloom.schemas.events import (
     MuteRemoved,
 )
 from feedloom.schemas.tables import RELATIONS
+from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
@@ -105,6 +106,8 @@ class Relationships(Struct, omit_defaults=True):
     """Whichever of the two blocks the other."""
     lacks_blockers: bool = False
     """Too many have blocked the user to load them all."""
+    claims: Any = None
+    """The user's claims on these followees, as their last page of home sorted them."""
 
     def add(self, user: str, cell: Cell[str]) -> None:
         if not is_removed(cell.value):
@@ -127,10 +130,13 @@ class Relationships(Struct, omit_defaults=True):
         return other in self.follows and other not in self.muted and other not in self.blocked
 
 
+_CODEC = json_codec(Relationships, empty_bytes=2_400)
+
+
 class Relations:
     def __init__(self, store: Store, tiers: Tiers, bounds: Bounds) -> None:
         self._store, self._bounds = store, bounds
-        self.records = Records[str, Relationships](tiers, "ties", Relationships, self._load_relationships)
+        self.records = Records[str, Relationships](tiers, "ties", str, _CODEC, self._load_relationships)
 
     async def apply(self, relations: Iterable[Relation]) -> None:
         # Imported follows of one target mostly share their cell, and so become one bulk write.

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from feedloom.schemas.events import AnyUserEvent, UserDeleted, UserSuspended, UserUnsuspended, UserUpdated
 from feedloom.schemas.tables import USERS
+from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.registers import FINAL, PRESENT, REMOVED, given_registers, is_removed, payload
@@ -16,19 +17,21 @@ from feedloom.storage.store import Cell, Store, Write
 PROFILE = ("name", "avatar_url", "interests", "locked")
 
 
-class StoredUser(Struct, omit_defaults=True):
+class StoredUser(Struct, omit_defaults=True, gc=False):
     name: str | None = None
     avatar_url: str | None = None
-    interests: list[str] = []
+    interests: Sequence[str] = ()
     locked: bool = False
     suspended: bool = False
     deleted: bool = False
+    json: bytes = b""
+    """As a post's `author`, once a page has shown it."""
 
 
 class Users:
     def __init__(self, store: Store, tiers: Tiers) -> None:
         self._store = store
-        self.records = Records[str, StoredUser](tiers, "user", StoredUser, self._load_uncached)
+        self.records = Records[str, StoredUser](tiers, "user", str, json_codec(StoredUser), self._load_uncached)
 
     async def apply(self, events: Sequence[AnyUserEvent]) -> None:
         await self._store.write(USERS, (write for event in events for write in user_writes(event)))

@@ -1,7 +1,9 @@
 """What a reader knows about their inbox. Most of their followees share one claim, so claims are kept in groups."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Container, Mapping
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import msgspec
@@ -54,32 +56,37 @@ class Claims(NamedTuple):
     def live(self, inbox_version: str | None, at_micros: int) -> "Claims":
         return Claims([group for group in self.groups if group[0].holds(inbox_version, at_micros)])
 
-    def on_any_of(self, followees: Set[str]) -> "Claims":
-        return Claims([group for group in self.groups if not followees.isdisjoint(group[1])])
-
     @property
     def lowest_floor(self) -> int:
         return min([claim.floor for claim, _ in self.groups], default=NEVER_PUSHED)
 
-    @property
-    def celebrities(self) -> frozenset[str]:
-        return frozenset().union(*[authors for claim, authors in self.groups if claim.floor == NEVER_PUSHED])
 
-    def not_covering(self, followees: set[str], lowest: int = NEVER_PUSHED) -> set[str]:
-        """The followees with no claim that reaches down to this id."""
-        for claim, authors in self.groups:
-            if claim.floor <= lowest:
-                followees = followees - authors
-        return followees
+_UNCLAIMED = Claim(NEVER_PUSHED, 0, "")
 
-    def needed(self, followees: set[str], inbox_version: str, lease_seconds: int, now_micros: int) -> set[str]:
+
+class FolloweeClaims:
+    """A reader's followees, sorted by the claim on each. The largest group is not listed, since it is all the rest."""
+
+    def __init__(self, followees: set[str], stored: bytes) -> None:
+        self._followees, self.stored = followees, stored
+        self._groups = {c: own for c, authors in Claims.decode(stored).groups if (own := followees & authors)}
+        self.all = list(self._groups)
+        self.celebrities = set[str]().union(*(own for c, own in self._groups.items() if c.floor == NEVER_PUSHED))
+        self._groups[_UNCLAIMED] = followees.difference(*self._groups.values())
+        self._largest = max(self._groups, key=lambda claim: len(self._groups[claim]))
+        del self._groups[self._largest]
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.blake2b(msgspec.msgpack.encode((sorted(self._followees), self.stored))).digest()
+
+    def not_covered_by(self, trusted: Container[Claim]) -> set[str]:
+        if self._largest in trusted:
+            return set[str]().union(*[own for claim, own in self._groups.items() if claim not in trusted])
+        return self._followees.difference(*[own for claim, own in self._groups.items() if claim in trusted])
+
+    def needed(self, inbox_version: str, lease_seconds: int, now_micros: int) -> set[str]:
         """The unclaimed followees; or all of them, once any claim has less than half a lease left."""
-        live, halfway = (
-            self.live(inbox_version, now_micros).on_any_of(followees),
-            now_micros + lease_seconds * SECOND // 2,
-        )
-        return (
-            live.not_covering(followees)
-            if all(claim.holds(inbox_version, halfway) for claim, _ in live.groups)
-            else followees
-        )
+        live = [claim for claim in self.all if claim.holds(inbox_version, now_micros)]
+        halfway = now_micros + lease_seconds * SECOND // 2
+        return self.not_covered_by(live if all(claim.until_micros > halfway for claim in live) else ())

@@ -8,6 +8,7 @@ from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.errors import Unreadable
 from feedloom.schemas.tables import ACTIVE_FOLLOWERS, COVERAGE, PULLED_AUTHORS
 from feedloom.schemas.times import Clock
+from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.inbox.claims import Claim, Claims
 from feedloom.storage.store import Store, Write, walk
@@ -36,7 +37,7 @@ def _skew_seconds(lease_seconds: int) -> int:
 class Coverage:
     def __init__(self, store: Store, tiers: Tiers, bounds: Bounds, clock: Clock) -> None:
         self._store, self._bounds, self._clock = store, bounds, clock
-        self.pulled = Records[str, frozenset[str]](tiers, "pulled", frozenset[str], self._load_pulled)
+        self.pulled = Records[str, frozenset[str]](tiers, "pulled", str, json_codec(frozenset[str]), self._load_pulled)
         """The pulled authors are its one record, `ALL_PULLED`. That is missing while they are unreadable."""
 
     async def stored_claims(self, reader: str) -> bytes:

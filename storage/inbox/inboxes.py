@@ -82,15 +82,24 @@ class OpenInbox:
         self._answer = inboxes.cache.ask_head(reader, count, before)
         self._head = Head(b"", [], _ALL_CUT)
 
-    async def claims(self) -> Claims:
-        """Call it before `newest`."""
+    async def claims(self) -> bytes:
+        """As they are stored. Call it before `newest`."""
         if head := await self._answer():
             self._head = head
         else:
             (count, before), head = self._first_slice, await self._inboxes.load_head(self._reader)
             below = [entry for entry in head.entries if before is None or entry.post_id < before]
             self._head = head._replace(entries=below[:count])
-        return Claims.decode(self._head.claims)
+        return self._head.claims
+
+    def first_slice_reaches(self, floor: int) -> bool:
+        """Whether the cache has given the entries that were asked for first, with none missing down to `floor`."""
+        entries, (count, _) = self._head.entries, self._first_slice
+        return entries[-1].post_id >= floor if len(entries) == count else self._head.cut == floor == 0
+
+    def forget_first_slice(self) -> None:
+        """From now on, each slice is read when it is asked for."""
+        self._first_slice = (0, None)
 
     async def newest(self, count: int, before: int | None, floor: int) -> list[Entry]:
         """Short only if it has every entry from `floor` up."""

@@ -52,7 +52,8 @@ async def on_cassandra(_):
 
 
 async def simulate(seed, options):
-    clock, kind = ManualClock(START_MICROS), partial(CachedSimulation, options.redis) if options.redis else Simulation
+    clock = ManualClock(START_MICROS)
+    kind = partial(CachedSimulation, options.redis, not options.no_tracking) if options.redis else Simulation
     async with (on_cassandra if options.cassandra else on_sqlite)(clock) as (store, lose_derived_rows):
         simulation = kind(store, clock, seed, lose_derived_rows)
         try:
@@ -70,6 +71,7 @@ def main():
     parser.add_argument("seeds", type=int, nargs="+")
     parser.add_argument("--plant", choices=PLANTS)
     parser.add_argument("--redis", metavar="URL", help="Race readers that fill this Redis against the workers.")
+    parser.add_argument("--no-tracking", action="store_true", help="Have that Redis tell of no change.")
     parser.add_argument("--cassandra", action="store_true", help="Use the servers that the settings name.")
     options = parser.parse_args()
     if plant := PLANTS.get(options.plant):

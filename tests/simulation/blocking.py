@@ -1,11 +1,16 @@
 """The real SQLite and Redis, called so that they block. Waiting for a thread or a socket would let chance in."""
 
 import asyncio
+import socket
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import hiredis
-from redis import ConnectionPool
+
+from feedloom.storage.cache.redis_connection import RedisConnection
+
+_MARK = b"all is read"
 
 
 class SameThread(Executor):
@@ -15,28 +20,37 @@ class SameThread(Executor):
         return future
 
 
-class BlockingRedis:
-    broken, database, address = False, 0, ""
+class BlockingRedis(RedisConnection):
+    """Redis runs each call as it is sent. While `is_slow`, what it says is held until `deliver`, and comes at once."""
 
-    def __init__(self, socket):
-        self._socket = socket
+    database, address = 0, ""
 
-    def call(self, *words):
-        self._socket.send_packed_command([hiredis.pack_command(words)])
-        reply = asyncio.get_running_loop().create_future()
-        reply.get_loop().call_soon(_settle, reply, self._socket.read_response())
-        return reply
+    def __init__(self, wire, clock):
+        super().__init__(None, clock)
+        self._wire, self._transport, self._held, self.is_slow = wire, self, b"", False
+        self.write(hiredis.pack_command(("HELLO", 3)))
+        self._held = b""
 
+    def write(self, commands):
+        self._wire.sendall(commands + hiredis.pack_command(("ECHO", _MARK)))
+        end = b"$%d\r\n%b\r\n" % (len(_MARK), _MARK)
+        while end not in self._held:
+            self._held += self._wire.recv(2**16)
+        self._held = self._held.replace(end, b"")
+        if not self.is_slow:
+            asyncio.get_running_loop().call_soon(self._pass_on)
 
-def _settle(reply, answer):
-    if not reply.done():
-        reply.set_result(answer)
+    def deliver(self):
+        """With the news of all that has changed since, just behind the answers."""
+        self.write(b"")
+        self._pass_on()
+
+    def _pass_on(self):
+        held, self._held = self._held, b""
+        self.data_received(held)
 
 
 @contextmanager
-def blocking_redis(url):
-    socket = ConnectionPool.from_url(url).make_connection()
-    try:
-        yield BlockingRedis(socket)
-    finally:
-        socket.disconnect()
+def blocking_redis(url, clock):
+    with socket.create_connection((urlsplit(url).hostname, urlsplit(url).port)) as wire:
+        yield BlockingRedis(wire, clock)

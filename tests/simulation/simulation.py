@@ -25,6 +25,7 @@ TINY = Bounds(
     cells_per_page=2,
     entries_per_read=5,
     entries_per_round=3,
+    entries_per_run=5,
     outboxes_per_read=2,
     celebrity_heads=2,
     hidden_entries=4,
@@ -68,11 +69,17 @@ class Job:
         return any(event.topic != "activity" for event in self.batch)
 
     async def step(self, rng):
-        for _ in range(12):  # lets nested tasks reach their next call
-            await asyncio.sleep(0)
-        if self.held:
-            call, answer = self.held.pop(rng.randrange(len(self.held)))
-            answer.set_result(await call())
+        await let_one_through(self.held, rng)
+
+
+async def let_one_through(held, rng):
+    for _ in range(12):  # lets nested tasks reach their next call
+        await asyncio.sleep(0)
+    if held:
+        call, answer = held.pop(rng.randrange(len(held)))
+        outcome = await call()
+        if not answer.cancelled():
+            answer.set_result(outcome)
 
 
 async def handle(handler, batch):

@@ -3,17 +3,38 @@
 import heapq
 import logging
 from collections.abc import Set
+from contextlib import nullcontext
+from typing import NamedTuple
 
+from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.errors import Unreadable
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
-from feedloom.storage.inbox.claims import NEVER_PUSHED, Claims
+from feedloom.storage.facts.relations import Relationships
+from feedloom.storage.inbox.claims import NEVER_PUSHED, Claim, FolloweeClaims
 from feedloom.storage.inbox.inboxes import OpenInbox
 from feedloom.storage.repositories import Repositories
 
 logger = logging.getLogger(__name__)
 
 _HEADS_WORTH_MEMORY_ALONE = 16
+
+
+class HomeSources(NamedTuple):
+    reader: str
+    relationships: Relationships
+    claims: FolloweeClaims
+    inbox: OpenInbox
+
+    def by_shown_authors(self, entries: list[Entry]) -> dict[int, str]:
+        """An inbox also has entries by those who were unfollowed, muted or blocked since."""
+        reader, relationships = self.reader, self.relationships
+        follows, muted, blocked = relationships.follows, relationships.muted, relationships.blocked
+        return {
+            post_id: author
+            for post_id, author in entries
+            if (author in follows and author not in muted and author not in blocked) or author == reader
+        }
 
 
 def merge_newest(pulled: list[Entry], pushed: list[Entry], count: int) -> list[Entry]:
@@ -24,58 +45,73 @@ def merge_newest(pulled: list[Entry], pushed: list[Entry], count: int) -> list[E
 
 
 class HomeEntries:
-    """`pulled_authors` are the followees who were not pushed. `heads` are the outbox heads that are at hand already."""
+    """`pulled_authors` are all who were not pushed, or None if that is not known, so that no claim can be trusted.
+
+    `heads` are the outbox heads that are at hand already. With None, it uses no cached head.
+    """
 
     def __init__(
         self,
         data: Repositories,
-        authors: set[str],
-        inbox: OpenInbox,
-        claims: Claims,
-        pulled_authors: Set[str],
-        heads: dict[str, OutboxHead],
+        sources: HomeSources,
+        pulled_authors: frozenset[str] | None,
+        heads: dict[str, OutboxHead] | None,
     ) -> None:
-        self._data, self._inbox, self._pulled_authors, self._heads = data, inbox, pulled_authors, heads
-        self.authors, self._claims = authors, claims.on_any_of(authors)
-        self._celebrities = authors & claims.celebrities | pulled_authors
+        self._data, self.sources, self._heads = data, sources, heads
+        self._claims = [] if pulled_authors is None else sources.claims.all
+        self._pulled = sources.relationships.follows & (pulled_authors or frozenset())
         self._stale_entries = 0
 
+    @property
+    def is_first_slice_cached(self) -> bool:
+        """For the followees who are pushed."""
+        floors = [claim.floor for claim in self._live_claims() if claim.floor != NEVER_PUSHED]
+        return bool(floors) and self.sources.inbox.first_slice_reaches(max(floors))
+
     async def newest(self, count: int, before: int | None) -> list[Entry]:
-        """Short only at the end. It may include entries that were pushed by other authors than `authors`."""
+        """Short only at the end. It may include entries whose authors are no longer shown."""
+        reader, relationships, claims, _ = self.sources
         pushed = await self._pushed(count, before)
         lowest = pushed[-1].post_id if len(pushed) == count else 0
         # Judged again after the slice: a claim that has ended by now vouches for nothing that was just read.
-        uncovered = self._live_claims().not_covering(self.authors, lowest) | self._pulled_authors
-        await self._load_celebrity_heads()
-        pulled = await self._data.outboxes.newest(uncovered, count, before, lowest, self._heads)
-        if pushed:
-            self._data.metrics.inbox_entries.inc(len(pushed))
-        if pulled:
-            self._data.metrics.outbox_entries.inc(len(pulled))
+        uncovered = claims.not_covered_by([claim for claim in self._live_claims() if claim.floor <= lowest])
+        if uncovered := uncovered | self._pulled:
+            uncovered = uncovered - relationships.muted - relationships.blocked
+            await self._load_heads(uncovered, is_first_page=before is None)
+        pulled = await self._data.outboxes.newest([*uncovered, reader], count, before, lowest, self._heads)
+        self._data.metrics.inbox_entries.inc(len(pushed))
+        self._data.metrics.outbox_entries.inc(len(pulled))
         return merge_newest(pulled, pushed, count)
 
     async def _pushed(self, count: int, before: int | None) -> list[Entry]:
-        floor = self._live_claims().lowest_floor
+        floor = min([claim.floor for claim in self._live_claims()], default=NEVER_PUSHED)
         if floor < (before or NEVER_PUSHED):
             try:
-                entries = await self._inbox.newest(count, before, floor)
+                entries = await self.sources.inbox.newest(count, before, floor)
             except Unreadable as error:
                 logger.warning("Pulling instead of reading an inbox: %s", error)
             else:
-                self._stale_entries += len([entry for entry in entries if entry.author not in self.authors])
+                self._stale_entries += len(entries) - len(self.sources.by_shown_authors(entries))
                 if self._stale_entries <= self._data.bounds.stale_inbox_entries:
                     return entries
-        self._claims = Claims([])
+        self._claims = []
         return []
 
-    async def _load_celebrity_heads(self) -> None:
-        """Only theirs are shared by enough readers to repay loading a whole head."""
-        wanted, self._celebrities = self._celebrities, set()
-        if wanted and (len(wanted) <= _HEADS_WORTH_MEMORY_ALONE or self._data.tiers.shared):
-            some = heapq.nsmallest(self._data.bounds.celebrity_heads, wanted)  # the same each time, so they stay cached
-            await self._data.tiers.fetch(self._data.outboxes.heads.want(some, self._heads, hot=True))
+    async def _load_heads(self, authors: Set[str], *, is_first_page: bool) -> None:
+        """Only celebrities' whole heads are shared by enough readers to repay loading them."""
+        tiers, outboxes, bounds, heads = self._data.tiers, self._data.outboxes, self._data.bounds, self._heads
+        if heads is None:
+            return
+        celebrities = authors & (self.sources.claims.celebrities | self._pulled)
+        if celebrities and (len(celebrities) <= _HEADS_WORTH_MEMORY_ALONE or tiers.shared):
+            some = heapq.nsmallest(bounds.celebrity_heads, celebrities)  # the same each time, so they stay cached
+            await tiers.fetch_more(outboxes.heads.want([each for each in some if each not in heads], heads, hot=True))
+        if is_first_page and tiers.shared:
+            for number, some in enumerate(chunks(authors - heads.keys(), bounds.outboxes_per_read)):
+                async with tiers.long_reads if number else nullcontext():
+                    await tiers.fetch_more(outboxes.latest.want(some, heads))
 
-    def _live_claims(self) -> Claims:
-        versions = self._data.versions.fresh
-        self._claims = self._claims.live(versions.inbox_version if versions else None, self._data.clock())
+    def _live_claims(self) -> list[Claim]:
+        versions, now = self._data.versions.fresh, self._data.clock()
+        self._claims = [claim for claim in self._claims if versions and claim.holds(versions.inbox_version, now)]
         return self._claims

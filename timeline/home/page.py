@@ -1,28 +1,34 @@
 """One reader's home, for the length of one request."""
 
-from collections.abc import Callable, Sequence
-from contextlib import aclosing
-from typing import Self
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Self, TypeVar
 
 from feedloom.runtime.concurrency import chunks
-from feedloom.schemas.views import Page, Post
+from feedloom.schemas.views import Post
 from feedloom.storage.cache.tiers import Want
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
-from feedloom.storage.inbox.claims import Claims
+from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.inbox.claims import FolloweeClaims
 from feedloom.storage.inbox.coverage import ALL_PULLED
 from feedloom.storage.inbox.inboxes import OpenInbox
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor
-from feedloom.timeline.home.merge import HomeEntries
-from feedloom.timeline.paging import Candidates, fill_page, first_round, shown_in_rounds
-from feedloom.timeline.post_context import Listed, PostLoader, Viewer
+from feedloom.timeline.home.merge import HomeEntries, HomeSources
+from feedloom.timeline.home.runs import HomeRuns
+from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
+from feedloom.timeline.post_paging import PostSource, Present, first_round, show_posts
 from feedloom.timeline.presenting import present_if_served
+from feedloom.timeline.rules import why_hidden
+
+T = TypeVar("T")
 
 
 class Home:
-    def __init__(self, data: Repositories, viewer: Viewer, entries: HomeEntries) -> None:
-        self._data, self.viewer, self._entries = data, viewer, entries
+    def __init__(
+        self, data: Repositories, viewer: Viewer, entries: HomeEntries, request_activation: Callable[[str], None]
+    ) -> None:
+        self._data, self.viewer, self._entries, self._request_activation = data, viewer, entries, request_activation
 
     @classmethod
     async def open(
@@ -45,44 +51,55 @@ class Home:
         viewer = await Viewer.load(data, reader, *wants, *also, with_relationships=True)
         if (relationships := viewer.relationships) is None:
             return None
-        claims, versions = await inbox.claims(), data.versions.fresh
+        stored = await inbox.claims()
+        if relationships.claims is None or relationships.claims.stored != stored:
+            relationships.claims = FolloweeClaims(relationships.follows, stored)
+        sources = HomeSources(reader, relationships, relationships.claims, inbox)
+        return cls(data, viewer, HomeEntries(data, sources, pulled.get(ALL_PULLED), heads), request_activation)
+
+    async def page(
+        self, present: Present[T], limit: int, start: HomeCursor | None
+    ) -> tuple[dict[int, T], HomeCursor | None]:
+        """Once a repost is shown, the pass leaves out its original and the other reposts of that."""
+        data, originals = self._data, dict.fromkeys(start.originals if start else ())
+
+        def shows(context: PostContext, post: StoredPost) -> bool:
+            if why_hidden(context, post, on_home=True) or (post.repost_of or post.id) in originals:
+                return False
+            if post.repost_of:
+                originals[post.repost_of] = None
+            return True
+
+        runs = self._runs_from(start) if start else None
+        source = PostSource((runs or self._entries).newest, self._load, shows)
+        posts, last_id = await show_posts(data, source, present, limit, start.before if start else None)
+        self._activate_if_needed()  # only now, so that its work does not compete with this page's
+        if last_id is None:
+            return posts, None
+        remembered = tuple(originals)[-data.bounds.remembered_originals :]
+        return posts, HomeCursor(last_id, remembered, runs.top if runs else None)
+
+    async def still_shown(self, ids: Sequence[int]) -> list[Post]:
+        shown: list[Post] = []
+        for some in chunks(ids, self._data.bounds.entries_per_round):
+            context = await PostLoader(self._data, self.viewer, hot=True).load(dict.fromkeys(some))
+            shown += filter(None, [present_if_served(context, post_id, on_home=True) for post_id in some])
+        return shown
+
+    def _load(self, entries: list[Entry]) -> Awaitable[PostContext]:
+        return PostLoader(self._data, self.viewer, hot=True).load(self._entries.sources.by_shown_authors(entries))
+
+    def _runs_from(self, start: HomeCursor) -> HomeRuns | None:
+        top = max(start.before, start.run_top or 0)
+        if self._entries.is_first_slice_cached or not self._data.old_entries.can_keep_below(top):
+            return None
+        return HomeRuns(self._data, self._entries.sources, top)
+
+    def _activate_if_needed(self) -> None:
+        (reader, _, claims, _), versions = self._entries.sources, self._data.versions.fresh
         if (
             versions
             and versions.inbox_version
-            and claims.needed(relationships.follows, versions.inbox_version, versions.lease_seconds, data.clock())
+            and claims.needed(versions.inbox_version, versions.lease_seconds, self._data.clock())
         ):
-            request_activation(reader)
-        followees = relationships.shown_followees
-        trusted, pulled_authors = (claims, followees & pulled[ALL_PULLED]) if pulled else (Claims([]), set())
-        return cls(data, viewer, HomeEntries(data, followees | {reader}, inbox, trusted, pulled_authors, heads))
-
-    async def page(self, limit: int, start: HomeCursor | None) -> Page[Post]:
-        return await fill_page(self._candidates(limit, start), limit, self._data.bounds.hidden_entries)
-
-    async def still_shown(self, ids: Sequence[int]) -> list[Post]:
-        shown: dict[int, Post] = {}
-        for some in chunks(ids, self._data.bounds.entries_per_round):
-            shown |= await self._shown(dict.fromkeys(some))
-        return [shown[post_id] for post_id in ids if post_id in shown]
-
-    async def _shown(self, listed: Listed) -> dict[int, Post]:
-        context = await PostLoader(self._data, self.viewer, hot=True).load(listed)
-        return {post_id: post for post_id in listed if (post := present_if_served(context, post_id, on_home=True))}
-
-    async def _candidates(self, limit: int, start: HomeCursor | None) -> Candidates[Post]:
-        """Once a repost is shown, the pass leaves out its original and the other reposts of that."""
-        data, authors = self._data, self._entries.authors
-        before, remembered = (start.before, start.originals) if start else (None, ())
-        shown_originals = set(remembered)
-
-        async def show(entries: list[Entry]) -> dict[int, Post]:
-            return await self._shown({post_id: author for post_id, author in entries if author in authors})
-
-        async with aclosing(shown_in_rounds(data, self._entries.newest, show, limit, before)) as posts:
-            async for post_id, post in posts:
-                original = int(post.repost_of.id) if post and post.repost_of else None
-                is_repeat = (original or post_id) in shown_originals
-                if original and not is_repeat:
-                    shown_originals.add(original)
-                    remembered = (*remembered, original)[-data.bounds.remembered_originals :]
-                yield HomeCursor(post_id, remembered), None if is_repeat else post
+            self._request_activation(reader)

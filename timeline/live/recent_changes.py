@@ -152,8 +152,8 @@ class RecentChanges:
         """For the records of one partition. Returns their authors."""
         if not (recent_changes := [recent for record in records if (recent := _change_of(record))]):
             return set()
-        if any(recent.change != "created" for recent in recent_changes):
-            self._data.tiers.forget()  # else a stream could announce an edit with the text from before it
+        # Else a stream could announce an edit with the text from before it.
+        self._data.posts.records.forget(recent.post_id for recent in recent_changes if recent.change != "created")
         self._creates |= {recent.post_id: recent for recent in recent_changes if recent.change == "created"}
         kept = self._kept[recent_changes[0].partition]
         kept += recent_changes

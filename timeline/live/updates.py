@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 import msgspec
 
 from feedloom.schemas.ids import snowflake
-from feedloom.schemas.views import NewPosts, Post, StreamEvent
+from feedloom.schemas.views import NewPosts, StreamEvent
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.tail import Position
 from feedloom.timeline.cursors import PollToken, decode_cursor, encode_cursor
@@ -35,10 +35,10 @@ class LiveUpdates:
     def __init__(self, data: Repositories, recent_changes: RecentChanges) -> None:
         self._data, self._recent = data, recent_changes
 
-    def token_for(self, position: Position, page: Iterable[Post]) -> str:
+    def token_for(self, position: Position, ids: Iterable[int]) -> str:
         """`position` is from before the page was read."""
         oldest = self._oldest_shown_id()
-        recent = takewhile(oldest.__le__, (int(post.id) for post in page))
+        recent = takewhile(oldest.__le__, ids)
         shown = tuple(each for each in recent if not self._recent.created_below(each, position))
         return encode_cursor(PollToken(position, shown, self._recent.generation))
 

@@ -7,9 +7,10 @@ from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import Page, Post, Rank, RankedPost
 from feedloom.storage.facts.reactions import Recent
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import HomeCursor, RankedCursor, decode_cursor, encode_cursor
+from feedloom.timeline.cursors import RankedCursor, decode_cursor, encode_cursor
 from feedloom.timeline.post_context import Viewer
 from feedloom.timeline.post_reads import PostReads
+from feedloom.timeline.presenting import present
 from feedloom.timeline.ranked.custom_ranker import CustomRanker, import_scorer
 from feedloom.timeline.ranked.formula import ReaderInterests, load_interests, rank
 
@@ -38,12 +39,11 @@ class RankedFeed:
         waiting = await self._scored(interests, await home.still_shown(start.unserved)) if start else []
         more = not start or rest is not None
         while more and len(waiting) < limit:
-            batch = await home.page(self._settings.rank_candidates, rest)
-            scored = await self._scored(interests, batch.items)
+            batch, rest = await home.page(present, self._settings.rank_candidates, rest)
+            scored = await self._scored(interests, list(batch.values()))
             waiting += sorted(scored, key=lambda post: (post.rank.score, int(post.id)), reverse=True)
-            rest = decode_cursor(batch.next_cursor, HomeCursor)
             more = rest is not None
-            if len(batch.items) < self._settings.rank_candidates:
+            if len(batch) < self._settings.rank_candidates:
                 break  # the end, or as many hidden entries as one request may step over
         unserved = tuple(int(post.id) for post in waiting[limit:])
         return Page(waiting[:limit], encode_cursor(RankedCursor(unserved, rest)) if unserved or more else None)

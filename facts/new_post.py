@@ -1,0 +1,31 @@
+"""A post whose id this process has just minted. It needs no read first, and is left in the cache for its readers."""
+
+from typing import Self
+
+from feedloom.schemas.events import PostCreated
+from feedloom.schemas.views import PostCounts
+from feedloom.storage.cache.interface import FinishFill
+from feedloom.storage.entries import Entry
+from feedloom.storage.facts.post_cells import as_stored
+from feedloom.storage.repositories import Repositories
+
+
+class NewPostWriter:
+    def __init__(self, data: Repositories, finish_fill: FinishFill) -> None:
+        self._data, self._finish_fill = data, finish_fill
+
+    @classmethod
+    async def begin(cls, data: Repositories, post_id: int) -> Self:
+        """Call it before anyone else can learn the id. Any change to the post, even a deletion, then ends the fill."""
+        keys = [data.posts.records.key(post_id), data.post_counts.records.key(post_id)]
+        return cls(data, await data.cache.begin_fill(keys))
+
+    async def write(self, event: PostCreated) -> None:
+        data, post = self._data, as_stored(event)
+        await data.posts.add(event)
+        self._finish_fill(
+            data.posts.records.encoded({post.id: post}) | data.post_counts.records.encoded({post.id: PostCounts()})
+        )
+        await data.outboxes.note_added([Entry(post.id, post.author)])
+        if post.reply_to or post.repost_of:
+            await data.reactions.apply_links(await data.posts.links([post.id]))
