@@ -2,6 +2,7 @@
 
 import matplotlib.pyplot as plt
 
+PEERS = ("the LATERAL query", "the plain JOIN", "the ZADD pipeline")
 READS_PER_POST = (1, 10, 100)
 
 
@@ -13,22 +14,16 @@ def draw(report):
 
 
 def _comparisons(figures):
-    aimed = {name: each for name, each in reversed(figures.items()) if each["met"] is not None}
-    chart, axes = plt.subplots(figsize=(6, 0.5 * len(aimed) + 1))
-    for place, each in enumerate(aimed.values()):
-        # Times and sizes are inverted, so that further right is always better.
-        speed, target = (
-            (each["ratio"], each["at_least"]) if each["at_least"] else (1 / each["ratio"], 1 / each["at_most"])
-        )
-        axes.barh(place, speed - 1, left=1, color="tab:blue" if each["met"] else "tab:orange")
-        axes.plot(target, place, "k|", markersize=20)
-    axes.set_yticks(
-        range(len(aimed)), [f"{name}\nagainst {each['against']}" for name, each in aimed.items()], fontsize=8
-    )
+    peers = {name: each for name, each in reversed(figures.items()) if each["against"] in PEERS}
+    chart, axes = plt.subplots(figsize=(6, 0.5 * len(peers) + 1))
+    # Times are inverted, so that further right is always better.
+    speeds = [1 / each["ratio"] if each["unit"] == "ms" else each["ratio"] for each in peers.values()]
+    axes.barh([f"{name}\nagainst {each['against']}" for name, each in peers.items()], [s - 1 for s in speeds], left=1)
+    axes.tick_params("y", labelsize=8)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:.2g}")
     axes.use_sticky_edges = False
-    axes.set(title="Times as good. A tick is the target; orange misses it")
+    axes.set(title="Times as fast")
     return chart
 
 

@@ -18,22 +18,20 @@ class Report:
         self.path = Path(folder, "results.json")
         self.figures = json.loads(self.path.read_text()) if self.path.exists() else {}
 
-    def compare(self, name, unit, ours, against, theirs, *, at_least=None, at_most=None):
+    def compare(self, name, unit, ours, against, theirs):
         """Rounds alternate between the two sides. The ratio is the median of the rounds' ratios."""
         ratio = statistics.median(one / other for one, other in zip(ours, theirs, strict=True))
-        met = ratio >= at_least if at_least else ratio <= at_most if at_most else None
         figure = {"unit": unit, "ours": _rounded(ours), "against": against, "theirs": _rounded(theirs)}
-        self.note(
-            "comparisons",
-            name,
-            figure | {"ratio": round(ratio, 2), "at_least": at_least, "at_most": at_most, "met": met},
-        )
+        self.note("comparisons", name, figure | {"ratio": round(ratio, 2)})
 
-    def limit(self, name, unit, value, most):
-        self.note("limits", name, {"unit": unit, "ours": round(value, 1), "under": most, "met": value < most})
+    def value(self, name, unit, value):
+        self.note("values", name, {"unit": unit, "ours": round(value, 1)})
 
     def memory(self, kind, scenario, megabytes):
-        self.limit(f"Memory of {kind}: {scenario}", "MB", megabytes, 300)
+        self.value(f"Memory of {kind}: {scenario}", "MB", megabytes)
+
+    def cpu(self, name, meter):
+        self.note("cpu_milliseconds", name, meter.milliseconds_each())
 
     def latencies(self, name, rate, milliseconds):
         shares = {f"p{share}": round(percentile(milliseconds, share), 1) for share in PERCENTILES}

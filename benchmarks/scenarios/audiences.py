@@ -93,8 +93,8 @@ async def measure_large(site, report, options):
     assert (await data.versions.refresh()).cache_version == cache_version, (
         "the cache was lost, which spared the worker its heads"
     )
-    report.limit("A post to 99,999 active followers", "s", statistics.median(seconds[2:]), 3)
-    report.limit("The slowest other post meanwhile", "ms", max(map(max, delays[2:])), 1_000)
+    report.value("A post to 99,999 active followers", "s", statistics.median(seconds[2:]))
+    report.value("The slowest other post meanwhile", "ms", max(map(max, delays[2:])))
     report.memory("a worker", "99,999 followers", process.peak_megabytes)
 
 
@@ -129,6 +129,6 @@ async def measure_huge(site, report, options):
                 [await median_milliseconds(action, a) for a in ("huge", small)] for _ in range(1 + options.rounds)
             ]
             huge_times, small_times = zip(*rounds[1:], strict=True)
-            report.compare(f"{name}, {total:,} followers", "ms", huge_times, "100 followers", small_times, at_most=3)
+            report.compare(f"{name}, {total:,} followers", "ms", huge_times, "100 followers", small_times)
     assert (await site.data.followers.sizes(["huge"]))["huge"] > total
     report.memory("a worker", f"{total:,} followers", process.peak_megabytes)

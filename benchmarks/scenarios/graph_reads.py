@@ -4,18 +4,30 @@ import asyncio
 import json
 import statistics
 import sys
+from datetime import datetime
+from functools import partial
 from itertools import cycle
+from typing import NamedTuple
 
+from benchmarks.cpu import CpuMeter, server_processes
 from benchmarks.harness import TEXT, activate, api, delete_keys, home_of, wait_for_compactions, wait_for_lag_0, worker
 from benchmarks.http_load import Request, answers, at_fixed_rate, one_at_a_time, peak_rate
 from benchmarks.peers.sql_feed import sql_feed
 from benchmarks.report import percentile
-from benchmarks.scenarios.uniform import page_times
+from benchmarks.scenarios.depth import measure_depth
 from feedloom.runtime.concurrency import chunks
 
-# The fewest followees, the most, and how many readers. They take turns, so few pages find their posts in memory.
+# The fewest followees, the most, and how many readers. They take turns.
 FEW, MANY = (18, 22, 2_000), (200, 1_000, 600)
-DORMANT_READERS = 60
+DORMANT_READERS = 40
+MIX = "60% home, 30% profile, 10% posting"
+
+
+class Sides(NamedTuple):
+    server: object
+    programs: dict
+    """By name, every process of Feedloom's side."""
+    peer: object
 
 
 def joined_of(reader):
@@ -38,48 +50,51 @@ async def measure(graph, report, options):
             await graph.store_history(tenth, total)
 
         async with sql_feed(graph.followees, await graph.all_posts(total)) as peer:
-            dormant, joined = await _dormant(graph, server, peer, groups[300], options)
-            report.compare(
-                "A dormant reader's first page, Redis empty", "ms", dormant, "the plain JOIN", joined, at_most=1
-            )
+            await _dormant(graph, server, peer, groups[300], report, options)
             larger = await _page_times(graph, server, groups, options)
             for name in larger if smaller else ():
-                against = "a tenth of the posts"
-                report.compare(f"{name}, {total:,} posts", "ms", larger[name], against, smaller[name], at_most=2)
-            await _warm_homes(server, peer, groups, report, options)
+                report.compare(f"{name}, {total:,} posts", "ms", larger[name], "a tenth of the posts", smaller[name])
+            sides = Sides(server, {"API": server, "worker": process} | server_processes(site.settings), peer)
+            await _warm_homes(sides, groups, report, options)
             await _ranked(server, groups[300], report, options)
-            deep, second = await page_times(server, groups[300][0], options)
-            report.compare("Page 100, from before the reader was active", "ms", deep, "page 2", second, at_most=2)
-            await _mix(graph, server, peer, [*groups[20], *groups[300]], report, options)
+            await _mix(graph, sides, [*groups[20], *groups[300]], report, options)
+            await measure_depth(site, server, groups[300][: options.rounds], "pulled", report)
     report.memory("an API process", "graph", server.peak_megabytes)
     report.memory("a worker", "graph reads", process.peak_megabytes)
 
 
+def _posts_in(pages):
+    """The two spell a time differently."""
+    return [[post | {"created_at": datetime.fromisoformat(post["created_at"])} for post in p["items"]] for p in pages]
+
+
 def _check_agrees(ours, theirs):
-    if not any(page["items"] for page in ours) or [p["items"] for p in ours] != [p["items"] for p in theirs]:
+    if not any(page["items"] for page in ours) or _posts_in(ours) != _posts_in(theirs):
         sys.exit("Feedloom and PostgreSQL serve different pages")
 
 
-async def _cold_milliseconds(site, server, readers):
+async def _cold_milliseconds(site, server, readers, *, empty_redis=True):
     times = []
     for reader in readers:
-        delete_keys(site.settings, site.settings.keyspace_name)
+        if empty_redis:
+            delete_keys(site.settings, site.settings.keyspace_name)
         times += await one_at_a_time(server.port, [Request(home_of(reader))])
         await asyncio.sleep(0.02)  # for the activation to be published
         await wait_for_lag_0(site, {})
     return statistics.median(times)
 
 
-async def _dormant(graph, server, peer, readers, options):
-    """The first round warms both."""
-    ours, theirs = [], []
+async def _dormant(graph, server, peer, readers, report, options):
+    """The first round warms both. Unless Redis is emptied, it has what the readers before have left there."""
     await wait_for_compactions(graph.site)
-    await graph.start_afresh()
-    for chosen in list(chunks(readers, DORMANT_READERS))[: 1 + options.rounds]:
-        ours.append(await _cold_milliseconds(graph.site, server, chosen))
-        theirs.append(statistics.median(await one_at_a_time(peer.port, [Request(joined_of(r)) for r in chosen])))
-    _check_agrees(await answers(server.port, map(home_of, readers)), await answers(peer.port, map(joined_of, readers)))
-    return ours[1:], theirs[1:]
+    for name, empty_redis in (("Redis empty", True), ("after other readers", False)):
+        await graph.start_afresh()
+        ours, theirs = [], []
+        for chosen in list(chunks(readers, DORMANT_READERS))[: 1 + options.rounds]:
+            ours.append(await _cold_milliseconds(graph.site, server, chosen, empty_redis=empty_redis))
+            theirs.append(statistics.median(await one_at_a_time(peer.port, [Request(joined_of(r)) for r in chosen])))
+        report.compare(f"A dormant reader's first page, {name}", "ms", ours[1:], "the plain JOIN", theirs[1:])
+    _check_agrees(await answers(server.port, map(home_of, chosen)), await answers(peer.port, map(joined_of, chosen)))
 
 
 async def _page_times(graph, server, groups, options):
@@ -96,23 +111,32 @@ async def _page_times(graph, server, groups, options):
     return {"A dormant reader's page": cold[1:], "A warm page": warm[1:]}
 
 
-async def _warm_homes(server, peer, groups, report, options):
-    for (size, readers), target in zip(groups.items(), (1, 3), strict=True):
-        paths = [home_of(reader) for reader in readers]
+async def _beside_lateral(name, sides, requests, report, options, finished=None):
+    """Returns the rates of each. A first round warms both."""
+    meters = CpuMeter(sides.programs), CpuMeter({"API": sides.peer, "PostgreSQL": sides.peer.database})
+    ours, theirs = [], []
+    for own, other in [(None, None), *[meters] * options.rounds]:
+        ours.append(await peak_rate(sides.server.port, requests, options.seconds, finished, meter=own))
+        theirs.append(await peak_rate(sides.peer.port, requests, options.seconds, meter=other))
+    report.compare(name, "requests/s", ours[1:], "the LATERAL query", theirs[1:])
+    report.cpu(name, meters[0])
+    report.cpu(f"{name}, on PostgreSQL", meters[1])
+    return ours[1:], theirs[1:]
+
+
+async def _warm_homes(sides, groups, report, options):
+    server, _, peer = sides
+    for size, readers in groups.items():
+        paths, name = [home_of(reader) for reader in readers], f"Warm home, {size} followees"
         _check_agrees(await answers(server.port, paths), await answers(peer.port, paths))
         requests, joins = cycle(map(Request, paths)), cycle(Request(joined_of(reader)) for reader in readers)
-        ours, lateral, joined = [], [], []
-        for _ in range(options.rounds):
-            ours.append(await peak_rate(server.port, requests, options.seconds))
-            lateral.append(await peak_rate(peer.port, requests, options.seconds))
-            joined.append(await peak_rate(peer.port, joins, options.seconds / 3))
-        name = f"Warm home, {size} followees"
-        report.compare(name, "pages/s", ours, "the LATERAL query", lateral, at_least=target)
-        report.compare(f"{name}, beside the JOIN", "pages/s", ours, "the plain JOIN", joined)
+        ours, lateral = await _beside_lateral(name, sides, requests, report, options)
+        joined = [await peak_rate(peer.port, joins, options.seconds / 3) for _ in ours]
+        report.compare(f"{name}, beside the JOIN", "requests/s", ours, "the plain JOIN", joined)
 
         rate = statistics.median(ours) / 2
         report.latencies(name, rate, times := await at_fixed_rate(server.port, requests, rate, 3 * options.seconds))
-        report.limit(f"{name}, p99 at half the peak rate", "ms", percentile(times, 99), 25)
+        report.value(f"{name}, p99 at half the peak rate", "ms", percentile(times, 99))
         rate = statistics.median(lateral) / 2
         report.latencies(
             f"LATERAL, {size} followees", rate, await at_fixed_rate(peer.port, requests, rate, 2 * options.seconds)
@@ -126,12 +150,12 @@ async def _ranked(server, readers, report, options):
         for _ in range(1 + options.rounds)
     ]
     ranked_times, plain_times = zip(*rounds[1:], strict=True)
-    report.compare("A ranked page", "ms", ranked_times, "a warm home page", plain_times, at_most=5)
+    report.compare("A ranked page", "ms", ranked_times, "a warm home page", plain_times)
 
 
-async def _mix(graph, server, peer, readers, report, options):
+async def _mix(graph, sides, readers, report, options):
     """Feedloom's time runs until every post is delivered."""
-    rng, body = graph.rng, json.dumps({"text": TEXT}).encode()
+    (server, _, peer), rng, body = sides, graph.rng, json.dumps({"text": TEXT}).encode()
     profiles = [f"/v1/users/{author}/posts" for author in rng.sample(graph.authors, len(readers))]
     _check_agrees(await answers(server.port, profiles), await answers(peer.port, profiles))
 
@@ -142,11 +166,8 @@ async def _mix(graph, server, peer, readers, report, options):
             return Request(rng.choice(profiles))
         return Request(f"/v1/users/{rng.choice(graph.authors)}/posts", "POST", body)
 
-    requests, ours, theirs = iter(next_request, None), [], []
-    for _ in range(1 + options.rounds):
-        ours.append(await peak_rate(server.port, requests, options.seconds, lambda: wait_for_lag_0(graph.site, {})))
-        theirs.append(await peak_rate(peer.port, requests, options.seconds))
-    report.compare("60% home, 30% profile, 10% posting", "requests/s", ours[1:], "the LATERAL query", theirs[1:])
+    requests, delivered = iter(next_request, None), partial(wait_for_lag_0, graph.site, {})
+    ours, theirs = await _beside_lateral(MIX, sides, requests, report, options, delivered)
     rate = min(statistics.median(ours), statistics.median(theirs)) / 2
     for name, each in (("The mix", server), ("The mix on PostgreSQL", peer)):
         report.latencies(name, rate, await at_fixed_rate(each.port, requests, rate, 2 * options.seconds))

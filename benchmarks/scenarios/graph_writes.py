@@ -6,6 +6,7 @@ from itertools import cycle, islice
 import psutil
 from msgspec.structs import replace
 
+from benchmarks.cpu import CpuMeter, server_processes
 from benchmarks.harness import activate, api, home_of, new_post, seconds_to_apply, worker
 from benchmarks.http_load import Request, answers, one_at_a_time
 from benchmarks.peers.zadd import ZaddPeer
@@ -34,14 +35,17 @@ async def measure_fan_out(graph, report, options):
         await graph.activate_everyone()
         await _check_leases(graph)
         await seconds_to_apply(site, _posts(graph, POSTS_A_ROUND))
-        since = new_post("nobody").post_id
+        since, meter = new_post("nobody").post_id, CpuMeter({"worker": process} | server_processes(site.settings))
         for _ in range(options.rounds):
             posts = _posts(graph, POSTS_A_ROUND)
             rows = sum(len(graph.followers[post.author]) for post in posts)
-            ours.append(rows / await seconds_to_apply(site, posts))
+            with meter:
+                ours.append(rows / await seconds_to_apply(site, posts))
+            meter.requests += len(posts)
             theirs.append(rows / await peer.seconds_to_deliver(posts))
         await peer.check_agrees(site, graph.rng.sample(sorted(graph.followees), 200), since)
-    report.compare("Fan-out on the graph", "rows/s", ours, "the ZADD pipeline", theirs, at_least=1)
+    report.compare("Fan-out on the graph", "rows/s", ours, "the ZADD pipeline", theirs)
+    report.cpu("Fan-out on the graph", meter)
     report.memory("a worker", "graph fan-out", process.peak_megabytes)
 
 

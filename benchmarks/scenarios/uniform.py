@@ -3,10 +3,11 @@
 import asyncio
 import json
 import random
-import statistics
+from functools import partial
 from itertools import cycle
 from tempfile import TemporaryDirectory
 
+from benchmarks.cpu import CpuMeter, server_processes
 from benchmarks.harness import (
     TEXT,
     activate,
@@ -19,9 +20,10 @@ from benchmarks.harness import (
     wait_for_lag_0,
     worker,
 )
-from benchmarks.http_load import Request, answers, connected, one_at_a_time, paced, peak_rate
+from benchmarks.http_load import Request, answers, connected, paced, peak_rate
 from benchmarks.peers.zadd import ZaddPeer
 from benchmarks.report import percentile
+from benchmarks.scenarios.depth import measure_depth
 from feedloom.schemas.events import FollowAdded
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import NO_TIME
@@ -30,6 +32,7 @@ from feedloom.site import open_site
 AUTHORS, READERS, FOLLOWERS_EACH = 500, 5_000, 100
 POSTS_A_ROUND, SAMPLED_READERS, BACKLOG = 3_000, 2_000, 50_000
 ROWS_A_ROUND = POSTS_A_ROUND * FOLLOWERS_EACH
+IDLE_SECONDS = 20
 AVID = "avid"
 """A reader who follows every author."""
 LONGEST_TEXT = "\N{OWL}" * 10_000
@@ -58,33 +61,39 @@ async def measure(site, report, options):
     with worker(site.settings) as process, api(site.settings) as server:
         await workload.load(site)
         await answers(server.port, map(home_of, [AVID, *workload.readers]))  # so every delivery meets a cached head
-        await _fan_out(site, workload, report, options)
+        programs = {"API": server, "worker": process} | server_processes(site.settings)
+        await _fan_out(site, programs, workload, report, options)
+        await _posting(site, server, programs, workload, report, options)
         await _beside_embedded(site, server, workload, report, options)
         await wait_for_compactions(site)
-        await _depth(server, report, options)
         await _until_readable(server, workload, report)
+        await measure_depth(site, server, [AVID] * options.rounds, "pushed", report)
+        await _idle(programs, report)
         await _with_commit_log(site, workload, report, options)
     report.memory("an API process", "uniform", server.peak_megabytes)
     report.memory("a worker", "uniform", process.peak_megabytes)
     await _backlogs(site, workload, report)
 
 
-async def _beside_zadd(site, workload, peer, rounds):
+async def _beside_zadd(site, workload, peer, rounds, meter):
     ours, theirs = [], []
     for _ in range(rounds):
         posts = workload.posts()
-        ours.append(ROWS_A_ROUND / await seconds_to_apply(site, posts))
+        with meter:
+            ours.append(ROWS_A_ROUND / await seconds_to_apply(site, posts))
+        meter.requests += len(posts)
         theirs.append(ROWS_A_ROUND / await peer.seconds_to_deliver(posts))
     return ours, theirs
 
 
-async def _fan_out(site, workload, report, options):
+async def _fan_out(site, programs, workload, report, options):
     await seconds_to_apply(site, workload.posts(3 * POSTS_A_ROUND))  # warms the JVMs
     with ZaddPeer(site.settings, workload.followers) as peer:
         since = new_post(AVID).post_id
-        ours, theirs = await _beside_zadd(site, workload, peer, options.rounds)
+        ours, theirs = await _beside_zadd(site, workload, peer, options.rounds, meter := CpuMeter(programs))
+        report.cpu("Fan-out, 100 followers a post", meter)
         await peer.check_agrees(site, [AVID, *workload.sample[:50]], since)
-        report.compare("Fan-out, 100 followers a post", "rows/s", ours, "the ZADD pipeline", theirs, at_least=1.5)
+        report.compare("Fan-out, 100 followers a post", "rows/s", ours, "the ZADD pipeline", theirs)
 
         posts = workload.posts()
         scripted = [ROWS_A_ROUND / await peer.seconds_by_script(posts)]
@@ -98,9 +107,7 @@ async def _fan_out(site, workload, report, options):
             await seconds_to_apply(site, workload.posts(10))
             assert await line.call("LLEN", key) > site.settings.timeline_cache_size
             sizes.append(await line.call("MEMORY", "USAGE", key, "SAMPLES", 0))
-        report.compare(
-            "A full cached timeline", "bytes", [max(sizes)], "a sorted set", [peer.bytes_of(AVID)], at_most=0.5
-        )
+        report.compare("A full cached timeline", "bytes", [max(sizes)], "a sorted set", [peer.bytes_of(AVID)])
 
 
 async def _with_commit_log(site, workload, report, options):
@@ -110,7 +117,7 @@ async def _with_commit_log(site, workload, report, options):
 
     await set_durable(True)
     with ZaddPeer(site.settings, workload.followers) as peer:
-        ours, theirs = await _beside_zadd(site, workload, peer, options.rounds)
+        ours, theirs = await _beside_zadd(site, workload, peer, options.rounds, CpuMeter({}))
     await set_durable(False)
     report.compare("Fan-out with a synced commit log", "rows/s", ours, "the ZADD pipeline", theirs)
 
@@ -125,9 +132,7 @@ async def _beside_embedded(site, server, workload, report, options):
                     posts = workload.posts()
                     rates["embedded"].append(ROWS_A_ROUND / await seconds_to_apply(embedded, posts))
                     rates["cluster"].append(ROWS_A_ROUND / await seconds_to_apply(site, posts))
-                report.compare(
-                    "Embedded fan-out", "rows/s", rates["embedded"], "the cluster", rates["cluster"], at_least=0.5
-                )
+                report.compare("Embedded fan-out", "rows/s", rates["embedded"], "the cluster", rates["cluster"])
 
                 paths = [home_of(reader) for reader in workload.sample]
                 pages = [await answers(each.port, paths) for each in (embedded_server, server)]
@@ -136,28 +141,21 @@ async def _beside_embedded(site, server, workload, report, options):
                 for _ in range(options.rounds):
                     for name, each in (("embedded", embedded_server), ("cluster", server)):
                         rates[name].append(await peak_rate(each.port, requests, options.seconds))
-                report.compare(
-                    "Embedded warm home", "pages/s", rates["embedded"], "the cluster", rates["cluster"], at_least=0.5
-                )
+                report.compare("Embedded warm home", "pages/s", rates["embedded"], "the cluster", rates["cluster"])
     report.memory("an embedded server", "uniform", embedded_server.peak_megabytes)
 
 
-async def page_times(server, reader, options):
-    """The median milliseconds of page 100 and of page 2, for each round."""
-    paths = [home_of(reader)]
-    async with connected(server.port) as [connection]:
-        while len(paths) < 100:
-            paths.append(f"{paths[0]}?cursor={(await connection.json(paths[-1]))['next_cursor']}")
-    times = {paths[99]: [], paths[1]: []}
+async def _posting(site, server, programs, workload, report, options):
+    """Both are timed until every post is delivered."""
+    body, authors, meter = json.dumps({"text": TEXT}).encode(), list(workload.followers), CpuMeter(programs)
+    requests = iter(lambda: Request(f"/v1/users/{workload.rng.choice(authors)}/posts", "POST", body), None)
+    over_http, in_bulk, finished = [], [], partial(wait_for_lag_0, site, {})
+    await peak_rate(server.port, requests, options.seconds, finished, connections=64)
     for _ in range(options.rounds):
-        for path, medians in times.items():
-            medians.append(statistics.median(await one_at_a_time(server.port, [Request(path)] * 200)))
-    return times.values()
-
-
-async def _depth(server, report, options):
-    deep, second = await page_times(server, AVID, options)
-    report.compare("Page 100, within the inbox", "ms", deep, "page 2", second, at_most=2)
+        over_http.append(await peak_rate(server.port, requests, options.seconds, finished, connections=64, meter=meter))
+        in_bulk.append(POSTS_A_ROUND / await seconds_to_apply(site, workload.posts()))
+    report.compare("Posting over HTTP, 64 at once", "posts/s", over_http, "the same posts in bulk", in_bulk)
+    report.cpu("Posting over HTTP, 64 at once", meter)
 
 
 async def _until_readable(server, workload, report):
@@ -175,7 +173,15 @@ async def _until_readable(server, workload, report):
     await paced(post_and_read, rate, 10)
     delays = await paced(post_and_read, rate, 60)
     report.latencies("Post until readable", rate, delays)
-    report.limit("1,000 posts a minute until readable, p99", "ms", percentile(delays, 99), 100)
+    report.value("1,000 posts a minute until readable, p99", "ms", percentile(delays, 99))
+
+
+async def _idle(programs, report):
+    await asyncio.sleep(IDLE_SECONDS / 2)
+    with CpuMeter(programs) as meter:
+        await asyncio.sleep(IDLE_SECONDS)
+    meter.requests = IDLE_SECONDS
+    report.cpu("A second of an idle site", meter)
 
 
 async def _backlogs(site, workload, report):

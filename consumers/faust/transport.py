@@ -1,11 +1,14 @@
 """Faust, corrected where it has no setting. This overrides private methods, so its version is pinned."""
 
 import asyncio
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 from weakref import WeakSet
 
 import faust
 from aiokafka.errors import ConsumerStoppedError, KafkaError
+from aiokafka.protocol.fetch import FetchRequest
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
@@ -14,9 +17,23 @@ OUTAGES = (KafkaError, ConsumerStoppedError, ConnectionError, TimeoutError)
 
 _FETCH_WAIT_MS = 100  # Faust's 1.5 s is also how long a partition waits when a fetch under way has left it out
 _FETCH_BYTES = 2**20
+_FETCH_SPACING_SECONDS = 0.04
 _LARGE_RECORD_BYTES = 2**11
 _BUFFERED_BYTES = 8 * 2**20  # of large records; Faust bounds its buffers by count alone
 _ROOM_POLL_SECONDS = 0.01
+
+
+def _with_spaced_fetches(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    """A fetch and its batch cost much the same for one event as for twenty, so under load events wait for company."""
+    due: dict[int, float] = {}
+
+    async def spaced(broker: int, request: object, **options: Any) -> Any:
+        if isinstance(request, FetchRequest):
+            await asyncio.sleep(max(0, due.get(broker, 0) - time.monotonic()))
+            due[broker] = time.monotonic() + _FETCH_SPACING_SECONDS
+        return await send(broker, request, **options)
+
+    return spaced
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -25,6 +42,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._isolation_level = "read_committed"  # else aborted and open transactions are delivered
         consumer._fetch_max_wait_ms = _FETCH_WAIT_MS
         consumer._fetch_max_bytes = _FETCH_BYTES
+        consumer._client.send = _with_spaced_fetches(consumer._client.send)
         return consumer
 
     async def on_thread_stop(self) -> None:

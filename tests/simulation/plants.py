@@ -13,6 +13,7 @@ from feedloom.storage.cache.tiers import Tiers
 from feedloom.storage.facts.reactions import Like
 from feedloom.storage.inbox.claims import Claim
 from feedloom.storage.inbox.coverage import Coverage
+from feedloom.storage.old_entries import OldEntries
 from tests.support.waiting import do_nothing
 
 
@@ -29,6 +30,16 @@ async def like_whoever_is_deleted(facts, events):
     return Outcome()
 
 
+def keep_after_a_turn(read_through):
+    async def planted(cache, keys, load, keep=None):
+        values = await read_through(cache, keys, load, (kept := {}).__setitem__)
+        for key, value in kept.items() if keep else ():
+            keep(key, value)
+        return values
+
+    return planted
+
+
 PLANTS = {
     "celebrities-not-pulled": Plant(0, Coverage, "add_pulled_authors"),
     "long-fan-outs-dropped": Plant(0, LongFanOut, "finish"),
@@ -36,4 +47,9 @@ PLANTS = {
     "likes-outlive-erasure": Plant(6, LikeFacts, "apply", like_whoever_is_deleted),
     "heads-miss-deliveries": Plant(1, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
+    "memory-filled-late": Plant(1, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),
+    "memory-not-synced": Plant(1, RedisCache, "sync", lambda _: None, needs_redis=True),
+    "outbox-heads-miss-posts": Plant(1, RedisCache, "add_to_outboxes", needs_redis=True),
+    "new-posts-always-kept": Plant(1, RedisCache, "invalidate_differing", needs_redis=True),
+    "runs-never-end": Plant(1, OldEntries, "note_listed", needs_redis=True),
 }

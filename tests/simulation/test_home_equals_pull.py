@@ -43,7 +43,13 @@ def test_home_equals_the_pull_query_on_cassandra(servers):
 
 def test_home_equals_the_pull_query_through_the_caches(redis_url):
     wanted = {"whole head", "cut head", "eviction", "worker without Redis", "fill overtaken"}
+    wanted |= {"tracked record", "cached run", "post left in the cache"}
     assert met_without_failure(simulate(*CACHED_SEEDS, "--redis", redis_url)) >= wanted
+
+
+def test_home_equals_the_pull_query_through_caches_that_are_not_tracked(redis_url):
+    met = met_without_failure(simulate(*CACHED_SEEDS[:3], "--redis", redis_url, "--no-tracking"))
+    assert ("fill overtaken" in met, "tracked record" in met) == (True, False)
 
 
 def test_a_seed_gives_the_same_run_again():

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import httpx
 import msgspec
+import redis
 
 from feedloom.api.app import build_app
 from feedloom.api.server.serving import listen, serve_until, url_of
@@ -43,6 +44,13 @@ async def settle_cache_version(cache, versions, clock):
         clock.advance(1)
         await versions.refresh()
         await cache.refresh()
+
+
+def refusing_tracking(redis_url):
+    """The URL of a user who may do all else."""
+    with redis.Redis.from_url(redis_url) as client:
+        client.execute_command("ACL SETUSER untracked on >secret ~* +@all -client|tracking")
+    return redis_url.replace("//", "//untracked:secret@")
 
 
 @asynccontextmanager

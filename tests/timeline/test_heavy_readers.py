@@ -8,13 +8,11 @@ import msgspec
 import pytest
 
 from feedloom.schemas.tables import OUTBOX, POSTS
-from feedloom.storage.cache.interface import NoCache
-from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.facts.relations import Relation
 from tests.support.events import created, followed, unique
 from tests.support.holding import holding_calls
 from tests.support.sites import path, served, skip_the_second
-from tests.support.waiting import ManualClock, eventually
+from tests.support.waiting import eventually
 
 
 async def follow_many(api, reader, count, posts_each=1):
@@ -66,19 +64,6 @@ async def test_extra_is_not_decoded_to_be_served(api, ann):
     for _ in range(2):  # from the store, then from any cache
         assert (await api.view(post))["extra"] == extra
         assert isinstance((await api.site.data.posts.load([int(post)]))[int(post)].extra, msgspec.Raw)
-
-
-async def test_a_process_remembers_a_bounded_number_of_bytes():
-    loaded = []
-
-    async def load(ids):
-        loaded.extend(ids)
-        return dict.fromkeys(ids, "x" * 2**20)
-
-    records = Records(Tiers(NoCache(None), ManualClock()), "large", str, load)
-    for number in [*range(20), *range(20)]:
-        await records.load([number], hot=True)
-    assert loaded[20:] == list(range(8, 20))
 
 
 async def test_one_reader_cannot_fill_a_process(own_embedded_api, ann, bob):

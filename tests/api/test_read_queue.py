@@ -1,0 +1,77 @@
+"""Shedding reads by how long they wait."""
+
+import asyncio
+
+import pytest
+
+from feedloom.api.middleware.read_queue import ReadQueue
+from tests.support.holding import holding_calls
+from tests.support.sites import configured, path
+
+SECONDS = 0.1
+
+
+class Time:
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def time():
+    return Time()
+
+
+@pytest.fixture
+def queue(time):
+    return ReadQueue(SECONDS, time)
+
+
+def fill(queue):
+    return list(iter(queue.enter_now, None))
+
+
+async def waiting(queue):
+    task = asyncio.create_task(queue.wait())
+    await asyncio.sleep(0)
+    return task
+
+
+def test_it_runs_as_many_as_it_has_lately_finished(queue, time):
+    for _ in range(100):
+        queue.leave(queue.enter_now())
+    assert len(tickets := fill(queue)) == 100
+    for ticket in tickets:
+        queue.leave(ticket)
+    time.now += 2 * SECONDS
+    assert len(fill(queue)) == 16
+
+
+async def test_slow_reads_hold_up_no_other(queue, time):
+    fill(queue)
+    task = await waiting(queue)
+    time.now += 3 * SECONDS
+    assert await task
+
+
+async def test_a_burst_may_wait_longer_than_an_overload(queue, time):
+    for is_overloaded in (False, True):
+        tickets, task = fill(queue), await waiting(queue)
+        if is_overloaded:
+            queue.note_refusal()
+        time.now += 1.5 * SECONDS
+        queue.leave(tickets[0])
+        assert (await task is None) == is_overloaded
+        time.now += 100 * SECONDS
+
+
+async def test_reads_that_wait_too_long_get_a_503_and_health_checks_never_wait(embedded_api, ann):
+    async with configured(embedded_api, queue_seconds=0.01) as api:
+        async with holding_calls(api.services.people, "profile") as held:
+            reads = [asyncio.create_task(api.get(path(ann))) for _ in range(200)]
+            refused = await next(asyncio.as_completed(reads))
+            assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+            assert "waited too long" in refused.json()["detail"]
+            assert (await api.get("/healthz")).status_code == 200
+        assert [answer.status_code for answer in await asyncio.gather(*reads)].count(200) >= len(held) >= 16
