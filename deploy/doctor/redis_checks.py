@@ -7,25 +7,30 @@ from typing import Any
 from feedloom.deploy.doctor.finding import Finding, check_clock, ok, problem, warning
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.times import system_clock
-from feedloom.storage.cache.redis_connection import open_connection
+from feedloom.storage.cache.redis_connection import Script, Word, open_connection
+
+_TIME = Script.of(b"return redis.call('TIME')")
 
 
 async def check_redis(url: str) -> AsyncIterator[Finding]:
     async with open_connection(url, system_clock) as connection:
 
-        async def call(*words: str | int) -> Any:
+        async def call(*words: Word) -> Any:
             if (reply := await connection.call(*words)) is None:
-                raise Unavailable(f"Redis failed {words[0]}: {connection.last_failure}")
+                raise Unavailable(f"Redis failed {words[0]!s}: {connection.last_failure}")
             return reply
 
         async def unix_time() -> float:
-            seconds, micros = await call("EVAL", "return redis.call('TIME')", 0)
+            seconds, micros = await call("EVALSHA", _TIME.digest, 0)
             return int(seconds) + int(micros) / 1e6
 
         info = dict(re.findall(r"(?m)^(\w+):(\S*)", (await call("INFO")).decode()))
         yield ok("it answers")
+        await call("EVAL", _TIME.source, 0)
         if info.get("cluster_enabled") == "1" or info.get("role") == "slave":
             yield problem("it is a replica, or part of a Redis Cluster", "Point FEEDLOOM_REDIS at a single primary")
         if info.get("maxmemory") == "0" or info.get("maxmemory_policy") == "noeviction":
             yield warning("it never evicts", "Give it a `maxmemory`, and `maxmemory-policy allkeys-lru`")
         yield await check_clock(unix_time)
+        if not await connection.call("CLIENT", "TRACKING", "ON", may_fail=True):
+            yield warning("it refuses `CLIENT TRACKING`, so pages are slower", "Allow that command, and `PING`")

@@ -58,6 +58,7 @@ class RedisConnection(asyncio.Protocol):
         self._unanswered: deque[_Call] = deque()
         self._syncs: list[Reply] = []
         self._sent_scripts: set[str] = set()
+        self._takes_digests = True
         self._wanted = asyncio.Event()
         self._connecting: asyncio.Timeout | None = None
         self._silent_ticks = 0
@@ -96,7 +97,7 @@ class RedisConnection(asyncio.Protocol):
 
     def evaluate(self, script: Script, keys: Sequence[str], *arguments: Word) -> Reply:
         """A connection sends each script whole once. If Redis forgets it, the error brings a new connection."""
-        if script.digest in self._sent_scripts:
+        if script.digest in self._sent_scripts and self._takes_digests:
             return self.call("EVALSHA", script.digest, len(keys), *keys, *arguments)
         self._sent_scripts.add(script.digest)
         return self.call("EVAL", script.source, len(keys), *keys, *arguments)
@@ -149,6 +150,7 @@ class RedisConnection(asyncio.Protocol):
             if frame[0] == b"invalidate":
                 self.on_changed(frame[1])
         elif type(frame) is hiredis.ReplyError and not self._unanswered[0].may_fail:
+            self._takes_digests &= "evalsha" not in str(frame).lower()  # a right that Redis grants apart from EVAL
             self._fail(str(frame))
         else:
             replies, on_answer, _ = self._unanswered[0]

@@ -1,6 +1,8 @@
 """Keyspaces and tables in Cassandra, and what their durability depends on."""
 
 import logging
+import math
+import time
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -13,12 +15,15 @@ from feedloom.storage.cassandra.session import CassandraSession
 
 logger = logging.getLogger(__name__)
 
+_DURABILITY_SECONDS = 2  # a change matters only once a node has restarted, which takes longer
+
 
 class CassandraSchema:
     def __init__(self, session: CassandraSession, keyspace: str, replication: int | None) -> None:
         self._session = session
         self._facts, self._derived = keyspace, derived_keyspace(keyspace)
         self._replication = replication
+        self._is_durable, self._durability_read = False, -math.inf
 
     def keyspace_of(self, table: Table[Any, Any]) -> str:
         return self._derived if table.derived else self._facts
@@ -54,10 +59,11 @@ class CassandraSchema:
             await self._session.define(f'DROP KEYSPACE IF EXISTS "{keyspace}"')
 
     async def boot_id(self) -> str | None:
-        durable = await self._session.execute(
-            "SELECT durable_writes FROM system_schema.keyspaces WHERE keyspace_name = ?", (self._derived,), rows=0
-        )
-        if durable == [(True,)]:
+        if time.monotonic() > self._durability_read + _DURABILITY_SECONDS:
+            cql, asked = "SELECT durable_writes FROM system_schema.keyspaces WHERE keyspace_name = ?", time.monotonic()
+            self._is_durable = await self._session.execute(cql, (self._derived,), rows=0) == [(True,)]
+            self._durability_read = asked
+        if self._is_durable:
             return ""
         if self._session.has_many_nodes:
             return None

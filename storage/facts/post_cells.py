@@ -1,7 +1,8 @@
 """A post as registers, under the author that each event names: a stranger's edit or delete is never read."""
 
+import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, assert_never
+from typing import Any, NamedTuple, assert_never, cast
 
 import msgspec
 from msgspec import Raw, Struct
@@ -60,6 +61,9 @@ class StoredPost(Struct, omit_defaults=True, gc=False):
 
     def __post_init__(self) -> None:
         self.tags = tuple(self.tags)  # which the garbage collector need not visit
+        self.visibility = cast(
+            Visibility, sys.intern(self.visibility)
+        )  # a default is left out only if it is that object
         if type(self.extra) is not Raw:
             self.extra = Raw(msgspec.json.encode(self.extra)) if self.extra else _NO_EXTRA
         elif self.extra == _NO_EXTRA:

@@ -41,7 +41,8 @@ async def waiting(queue):
 def test_it_runs_as_many_as_it_has_lately_finished(queue, time):
     for _ in range(100):
         queue.leave(queue.enter_now())
-    assert len(tickets := fill(queue)) == 100
+    tickets = fill(queue)
+    assert len(tickets) == 100
     for ticket in tickets:
         queue.leave(ticket)
     time.now += 2 * SECONDS
@@ -68,7 +69,7 @@ async def test_a_burst_may_wait_longer_than_an_overload(queue, time):
 
 async def test_reads_that_wait_too_long_get_a_503_and_health_checks_never_wait(embedded_api, ann):
     async with configured(embedded_api, queue_seconds=0.01) as api:
-        async with holding_calls(api.services.people, "profile") as held:
+        async with holding_calls(api.site.data.tiers, "fetch") as held:
             reads = [asyncio.create_task(api.get(path(ann))) for _ in range(200)]
             refused = await next(asyncio.as_completed(reads))
             assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")

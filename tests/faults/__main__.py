@@ -34,6 +34,8 @@ async def run_seeds(stack, options):
         Counter(),
         Counter(),
     )
+    if options.cache == "none":
+        settings = msgspec.structs.replace(settings, redis="")
     async with connect(settings) as (store, log):
         await migrate(settings, store, log)
     async with Cluster(stack, settings, options.out, options.plant) as cluster:
@@ -62,6 +64,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=1, help="how many")
     parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--nodes", type=int, choices=(1, 3), default=1)
+    parser.add_argument(
+        "--cache", choices=("tracked", "untracked", "none"), default="tracked", help="how Redis is used"
+    )
     parser.add_argument("--faults", nargs="+", choices=FAULTS, metavar="FAULT", help=f"of {', '.join(FAULTS)}")
     parser.add_argument("--plant", choices=PLANTS, help="a bug that the checker should then report")
     parser.add_argument("--out", type=Path, default=Path("fault-results"))
@@ -70,7 +75,9 @@ def main():
     start_logging()
     stop_cleanly_on_signals()
     with TemporaryDirectory(prefix="feedloom-faults-") as folder:
-        stack = Stack(Path(folder), nodes=options.nodes)
+        refused = "-client|tracking" if options.cache == "untracked" else ""
+        (rights := Path(folder, "users.acl")).write_text(f"user default on nopass ~* +@all {refused}\n")
+        stack = Stack(Path(folder), nodes=options.nodes, extra={"redis": {"aclfile": rights}})
         try:
             stack.up()
             return bool(uvloop.run(run_seeds(stack, options)))

@@ -15,7 +15,7 @@ from feedloom.storage.cache.interface import NoCache
 from feedloom.storage.cache.redis_cache import connect_redis
 from feedloom.storage.versions import Versions
 from tests.support.events import unique
-from tests.support.sites import settle_cache_version
+from tests.support.sites import redis_user_without, settle_cache_version
 from tests.support.waiting import ManualClock, eventually
 
 
@@ -211,3 +211,26 @@ async def test_a_new_store_does_not_believe_the_values_of_an_earlier_one(warm, r
         versions = Versions(store, warm.clock)
         async with connect_redis(f"{redis_url}?decode_responses=True", prefix, versions, warm.clock) as cache:
             assert (await Process(cache, versions, warm.clock, {}).read("a"), cache.state) == ({}, "up")
+
+
+async def test_the_cache_works_again_after_redis_forgets_its_scripts(warm):
+    await warm.cache.connection.call("SCRIPT", "FLUSH")
+    await warm.write("a", b"new")
+    assert await warm.read("a") == {"a": b"new"}
+    await assert_caches_again(warm)
+
+
+async def test_the_cache_works_for_a_user_who_may_not_name_a_script_by_its_digest(new_process, redis_url):
+    async with new_process(redis_user_without("evalsha", redis_url)) as process:
+        await process.read("a")
+        await process.read("absent")
+        await assert_caches_again(process)
+
+
+async def assert_caches_again(process):
+    process.clock.advance(2)
+    await process.poll()
+    await process.write("a", b"newest")
+    loads = process.loads
+    assert await process.read("a") == await process.read("a") == {"a": b"newest"}
+    assert process.loads == loads + 1

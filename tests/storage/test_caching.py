@@ -23,7 +23,7 @@ from feedloom.timeline.post_reads import PostReads
 from feedloom.timeline.ranked.feed import RankedFeed
 from tests.simulation.comparison import whole
 from tests.support.events import created, deleted, edited, event, followed, unique
-from tests.support.sites import path, refusing_tracking, repositories, settle_cache_version
+from tests.support.sites import path, redis_user_without, repositories, settle_cache_version
 from tests.support.waiting import ManualClock, eventually
 
 
@@ -77,7 +77,7 @@ async def process(cluster_api, redis_url):
 
 @pytest.fixture
 async def untracked(cluster_api, redis_url):
-    async with another_process(cluster_api.site, refusing_tracking(redis_url)) as data:
+    async with another_process(cluster_api.site, redis_user_without("client|tracking", redis_url)) as data:
         yield data
 
 
@@ -179,6 +179,7 @@ async def test_a_new_post_needs_no_read_to_write_and_none_to_show(cluster_api, p
     api, reader, store = cluster_api, PostReads(process, lambda _: None), cluster_api.site.data.store
     await api.follow(bob, ann)
     await api.activate(bob)
+    await eventually(api.site.data.cache.is_tracking)
     await api.create(ann)
     await api.settle()
     await poll(process)

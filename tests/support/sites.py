@@ -46,11 +46,12 @@ async def settle_cache_version(cache, versions, clock):
         await cache.refresh()
 
 
-def refusing_tracking(redis_url):
+def redis_user_without(right, redis_url):
     """The URL of a user who may do all else."""
+    name = unique("user")
     with redis.Redis.from_url(redis_url) as client:
-        client.execute_command("ACL SETUSER untracked on >secret ~* +@all -client|tracking")
-    return redis_url.replace("//", "//untracked:secret@")
+        client.execute_command(f"ACL SETUSER {name} on >secret ~* +@all -{right}")
+    return redis_url.replace("//", f"//{name}:secret@")
 
 
 @asynccontextmanager
