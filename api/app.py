@@ -11,14 +11,14 @@ from litestar.types import ASGIApp
 
 from feedloom import __version__
 from feedloom.api.access.gate import Access, Gate
-from feedloom.api.access.suspensions import suspension_guard
+from feedloom.api.access.suspensions import refuse_suspended_writer
 from feedloom.api.middleware.caching import private_by_default
 from feedloom.api.middleware.head_requests import answer_head_as_get
 from feedloom.api.middleware.shedding import Shedding
 from feedloom.api.openapi.document import build_document
 from feedloom.api.problems import problem_response
 from feedloom.api.routes import home, pages, posts, relations, site, users
-from feedloom.api.routes.inputs import route_on_raw_path
+from feedloom.api.routes.inputs import AnyRequest, route_on_raw_path
 from feedloom.api.services import Services
 from feedloom.schemas.fields import REQUEST_BYTES
 
@@ -28,11 +28,15 @@ _ROUTE_GROUPS = (home, posts, users, relations, site, pages)
 def build_app(services: Services, gate: Gate | None = None) -> ASGIApp:
     gate = gate or Gate(services.settings, services.clock)
 
+    async def guard(request: AnyRequest) -> None:
+        await gate.guard(request)
+        await refuse_suspended_writer(request, services.user_actions)
+
     def assemble(openapi: OpenAPIConfig | None) -> Litestar:
         return Litestar(
             [*(route for group in _ROUTE_GROUPS for route in group.ROUTES), openapi_json],
             dependencies={"services": Provide(lambda: services, sync_to_thread=False)},
-            guards=[gate.guard, suspension_guard(services.user_actions)],
+            before_request=guard,
             cors_config=_cors(gate.origins.allowed),
             exception_handlers={Exception: problem_response},
             request_max_body_size=REQUEST_BYTES,

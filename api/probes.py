@@ -36,7 +36,7 @@ def worker_app(
 
     app = Litestar(
         [healthz, readyz, metrics],
-        guards=[Gate(settings, system_clock).guard],
+        before_request=Gate(settings, system_clock).guard,
         exception_handlers={Exception: problem_response},
         logging_config=None,
         openapi_config=None,

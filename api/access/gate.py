@@ -63,8 +63,9 @@ class Gate:
         if self._credentials:
             await self._credentials.keep_fresh()
 
-    async def guard(self, connection: AnyConnection, handler: BaseRouteHandler) -> None:
-        if (access := access_of(handler)) is Access.ANYONE:
+    async def guard(self, connection: AnyConnection) -> None:
+        """For `before_request`. Litestar's own guards copy the route's handler for each request."""
+        if (access := access_of(handler := connection.route_handler)) is Access.ANYONE:
             return
         headers = dict(connection.scope["headers"])
         if self._credentials is None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 import httptools
 import msgspec
@@ -13,6 +13,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from feedloom.api.server import client_waits
 from feedloom.api.server.client_waits import ClientWaits, Wait
 from feedloom.api.server.open_files import most_connections
+from feedloom.api.server.whole_answers import WholeAnswerTransport
 from feedloom.schemas.views import Problem
 
 HEAD_BYTES = 32 * 2**10
@@ -114,6 +115,8 @@ class Connection(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Callable[..., Any]) -> None:
         self._running = cycle
+        if cycle.scope["method"] != "HEAD":
+            cycle.transport = cast(asyncio.Transport, WholeAnswerTransport(self.transport))
         super()._start_asgi_task(cycle, app)
 
     @property

@@ -74,6 +74,7 @@ async def serve_until(
     async with (
         background(services.streams.keep_ticking()),
         background(close_streams_on_stop()),
+        background(services.metrics.keep_reporting()),
         background(gate.keep_keys_fresh()),
     ):
         await serve_app_until(stop, app, listener)

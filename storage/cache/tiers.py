@@ -123,8 +123,8 @@ class Tiers:
                 if absent := memory.take(records.name, ids, into) if is_tracked or hot else ids:
                     lacked += len(absent)
                     missing.append((records, absent, into, hot and not is_tracked))
-        self._metrics.lookups.inc(asked)
-        self._metrics.memory_hits.inc(asked - lacked)
+        self._metrics.lookups.unreported += asked
+        self._metrics.memory_hits.unreported += asked - lacked
         if missing:
             await self._load(missing)
 
@@ -168,7 +168,7 @@ class Tiers:
             }
 
         values = await self.cache.read_through([*named], load, keep)
-        self._metrics.redis_hits.inc(len(named) - len(missed))
+        self._metrics.redis_hits.unreported += len(named) - len(missed)
         by_kind: dict[Records[Any, Any], dict[Any, Any]] = defaultdict(dict)
         for (key, (records, each)), value in zip(named.items(), values, strict=True):
             if value is not None:

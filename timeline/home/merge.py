@@ -79,8 +79,8 @@ class HomeEntries:
             uncovered = uncovered - relationships.muted - relationships.blocked
             await self._load_heads(uncovered, is_first_page=before is None)
         pulled = await self._data.outboxes.newest([*uncovered, reader], count, before, lowest, self._heads)
-        self._data.metrics.inbox_entries.inc(len(pushed))
-        self._data.metrics.outbox_entries.inc(len(pulled))
+        self._data.metrics.inbox_entries.unreported += len(pushed)
+        self._data.metrics.outbox_entries.unreported += len(pulled)
         return merge_newest(pulled, pushed, count)
 
     async def _pushed(self, count: int, before: int | None) -> list[Entry]:

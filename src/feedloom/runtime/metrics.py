@@ -1,5 +1,6 @@
 """What one process counts for Prometheus. Every label has a fixed set of values."""
 
+import asyncio
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,17 @@ MEDIA_TYPE = "text/plain; version=0.0.4"
 _SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _REQUEST_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 _DELIVERY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+
+class Tally:
+    """A counter for the path of a page, where each call of Prometheus's own would show. It is passed on later."""
+
+    def __init__(self, counter: Counter) -> None:
+        self._counter, self.unreported = counter, 0
+
+    def report(self) -> None:
+        self._counter.inc(self.unreported)
+        self.unreported = 0
 
 
 class Metrics:
@@ -36,12 +48,12 @@ class Metrics:
         self.pushed_posts, self.pulled_posts = counters(
             "posts", "New posts, by whether they are pushed or left to be pulled", "mode", ("push", "pull")
         )
-        self.inbox_entries, self.outbox_entries = counters(
-            "home_entries", "Entries that were read for home pages", "via", ("inbox", "outbox")
+        self.inbox_entries, self.outbox_entries = map(
+            Tally, counters("home_entries", "Entries that were read for home pages", "via", ("inbox", "outbox"))
         )
-        self.lookups = counter("lookups", "Records that were asked for, such as posts and profiles")
-        self.memory_hits, self.redis_hits = counters(
-            "cache_hits", "Lookups that a cache answered", "tier", ("memory", "redis")
+        self.lookups = Tally(counter("lookups", "Records that were asked for, such as posts and profiles"))
+        self.memory_hits, self.redis_hits = map(
+            Tally, counters("cache_hits", "Lookups that a cache answered", "tier", ("memory", "redis"))
         )
         self.shed = counter("shed_requests", "Requests that were refused because the process was full")
         self.streams = Gauge("feedloom_streams", "Open streams", registry=registry, multiprocess_mode="livesum")
@@ -61,9 +73,21 @@ class Metrics:
 
     def render(self, gauges: Mapping[str, tuple[str, float]]) -> bytes:
         """`gauges` were just measured, and each comes with its meaning."""
+        self._report_tallies()
         counted = multiprocess.MultiProcessCollector(None) if _SHARED_FOLDER in os.environ else self._registry  # type: ignore[no-untyped-call]
         measured = [GaugeMetricFamily(f"feedloom_{name}", *gauge) for name, gauge in gauges.items()]
         return generate_latest(_Collected([*counted.collect(), *measured]))
+
+    async def keep_reporting(self) -> None:
+        """For a scrape that another process answers."""
+        while True:
+            await asyncio.sleep(1)
+            self._report_tallies()
+
+    def _report_tallies(self) -> None:
+        for each in vars(self).values():
+            if isinstance(each, Tally):
+                each.report()
 
 
 class _Collected:

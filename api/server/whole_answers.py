@@ -1,0 +1,26 @@
+"""Sends an answer's head together with its body. uvicorn makes two system calls, and the client wakes for each."""
+
+import asyncio
+
+
+class WholeAnswerTransport:
+    """Stands in for the transport of one request, but not of `HEAD`, whose answer has no body."""
+
+    __slots__ = ("_head", "_is_first", "_transport")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head, self._is_first = transport, b"", True
+
+    def write(self, data: bytes) -> None:
+        if self._is_first and b"\r\ncontent-length: " in data:  # which neither a stream nor `100 Continue` has
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+        self._is_first = False
+
+    def is_closing(self) -> bool:
+        return self._transport.is_closing()
+
+    def close(self) -> None:
+        self._transport.close()
