@@ -18,6 +18,7 @@ from feedloom.schemas.errors import NotFound, Unavailable
 from feedloom.schemas.events import Event
 from feedloom.schemas.times import from_micros
 from feedloom.storage.facts.registers import FINAL
+from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.admission import admit_lines, checked_message
 from feedloom.streams.log import Log
@@ -61,12 +62,15 @@ class Committer:
             await self._log.publish(chunk)
         return len(messages)
 
-    async def refuse_deleted(self, **users_by_field: str) -> None:
+    async def refuse_deleted(self, **users_by_field: str) -> dict[str, StoredUser]:
+        """Returns the users, unless the store is down."""
+        users: dict[str, StoredUser] = {}
         with suppress(Unavailable):  # a worker erases whatever slips through
             users = await self._data.users.load(set(users_by_field.values()))
             for field, user in users_by_field.items():
                 if users[user].deleted:
                     raise NotFound(f"{field}: this user is deleted")
+        return users
 
     def time_after(self, stored_micros: int | None = None) -> datetime:
         """Now, unless the stored value came from a faster clock."""

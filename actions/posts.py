@@ -23,6 +23,7 @@ from feedloom.schemas.views import Post
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import StoredPost, as_stored
 from feedloom.storage.facts.post_keys import key_name, request_name
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_reads import PostReads
 
@@ -44,7 +45,7 @@ class PostActions:
         names = {"key": key_name(draft.key)} if draft.key else {}
         if idempotency_key:
             names[_REQUEST] = request_name(author, idempotency_key)
-        await self._committer.refuse_deleted(user=author)
+        profile = (await self._committer.refuse_deleted(user=author)).get(author)
 
         # A retry gets its post even if what that links to has gone since.
         post, is_new = await self._named_post(author, names), False
@@ -52,7 +53,7 @@ class PostActions:
             post, is_new = await self._publish(draft, await self._targets(author, links), names)
         if draft.key and idempotency_key:
             await self._data.post_keys.reserve({names[_REQUEST]: Entry(post.id, author)})  # if it was found by its key
-        return await self._reads.just_written(post, is_new=is_new)
+        return await self._reads.just_written(post, profile if is_new else None)
 
     async def edit(self, author: str, post_id: int, changes: Mapping[str, Any]) -> Post:
         post = await self._own_post(author, post_id)
@@ -140,7 +141,7 @@ class PostActions:
         return post
 
 
-async def acted_on(reads: PostReads, user: str, post_id: int | None, field: str) -> StoredPost:
+async def acted_on(reads: PostReads, user: str, post_id: int | None, field: str) -> ReadyPost:
     """A user can act only on a post that is served to them, and acting on a repost acts on its original."""
     post = await reads.served(user, post_id) if post_id else None
     if post and post.repost_of:

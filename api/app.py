@@ -13,6 +13,7 @@ from feedloom import __version__
 from feedloom.api.access.gate import Access, Gate
 from feedloom.api.access.suspensions import refuse_suspended_writer
 from feedloom.api.middleware.caching import private_by_default
+from feedloom.api.middleware.direct_routes import DirectRoutes
 from feedloom.api.middleware.head_requests import answer_head_as_get
 from feedloom.api.middleware.shedding import Shedding
 from feedloom.api.openapi.document import build_document
@@ -54,7 +55,8 @@ def build_app(services: Services, gate: Gate | None = None) -> ASGIApp:
     async def openapi_json() -> dict[str, Any]:
         return document()
 
-    app = private_by_default(route_on_raw_path(assemble(None)))
+    framework = assemble(None)
+    app: ASGIApp = DirectRoutes(private_by_default(route_on_raw_path(framework)), framework, services, guard)
     app = Shedding(app, services.settings, services.metrics, cors=bool(gate.origins.allowed))
     return answer_head_as_get(app)
 

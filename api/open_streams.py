@@ -21,7 +21,7 @@ from feedloom.timeline.cursors import PollToken, encode_cursor
 from feedloom.timeline.live.recent_changes import RecentChanges
 from feedloom.timeline.live.updates import LiveUpdates
 
-_BUSY_TICK_SECONDS, _IDLE_TICK_SECONDS = 0.1, 0.2
+_STREAMING_TICK_SECONDS, _POLLING_TICK_SECONDS = 0.1, 0.2
 _RETRY_SECONDS = 1
 _JUDGING_AT_ONCE = 100
 
@@ -54,7 +54,9 @@ class OpenStreams:
                 with suppress(Unavailable):
                     await self._recent.catch_up()
                 self._wake_all_before_they_expire()
-                await asyncio.sleep(_BUSY_TICK_SECONDS if self.count else _IDLE_TICK_SECONDS)
+                if self.count:
+                    self._recent.demand.note()
+                await self._recent.demand.pause(_STREAMING_TICK_SECONDS if self.count else _POLLING_TICK_SECONDS)
         finally:
             self._recent.stop()
 

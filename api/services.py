@@ -42,6 +42,7 @@ class Services:
 
     async def status(self) -> Status:
         await self.activations.settle()
+        await self._data.versions.current()
         backlog = await measure_backlog(self._data.progress, self._log)
         return Status(
             mode="cluster" if self.settings.clustered else "embedded",

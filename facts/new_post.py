@@ -7,6 +7,7 @@ from feedloom.schemas.views import PostCounts
 from feedloom.storage.cache.interface import FinishFill
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import as_stored
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
 
 
@@ -21,7 +22,7 @@ class NewPostWriter:
         return cls(data, await data.cache.begin_fill(keys))
 
     async def write(self, event: PostCreated) -> None:
-        data, post = self._data, as_stored(event)
+        data, post = self._data, ReadyPost.of(as_stored(event))
         await data.posts.add(event)
         self._finish_fill(
             data.posts.records.encoded({post.id: post}) | data.post_counts.records.encoded({post.id: PostCounts()})

@@ -155,6 +155,6 @@ def _events_of(
 def _create_of(post: StoredPost, stamp: int) -> Event:
     """It has the edited values already, so that a post made private is never public on its way in."""
     fields = {name: getattr(post, name) for name in (*EDITABLE, "id", "author", "key", *LINK_FIELDS)}
-    fields |= {"tags": list(post.tags), "extra": msgspec.json.decode(post.extra)}
+    fields["extra"] = msgspec.json.decode(post.extra)
     edited_at = None if post.edited_micros is None else from_micros(post.edited_micros)
     return PostCreated(v=1, at=from_micros(stamp), edited_at=edited_at, backfill=True, **fields)

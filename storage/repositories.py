@@ -33,7 +33,7 @@ class Repositories:
         self.store, self.cache, self.versions = store, cache, versions
         self.bounds, self.clock = bounds, clock
         self.metrics = Metrics()
-        self.tiers = tiers = Tiers(cache, clock, self.metrics)
+        self.tiers = tiers = Tiers(cache, versions, clock, self.metrics)
         self.post_keys = PostKeys(store, clock)
         self.old_entries = OldEntries(tiers, versions, clock)
         self.outboxes = Outboxes(store, tiers, bounds, self.old_entries)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from feedloom.runtime.batching import Batcher
+from feedloom.runtime.polling import Demand
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.tables import FORMAT_VERSION, META
 from feedloom.schemas.times import SECOND, Clock
@@ -35,6 +36,7 @@ class Versions:
         self.clock_check = ClockCheck(store, clock)
         """Claims last until a time, so a process with a wrong clock neither makes nor trusts one."""
         self._last = CurrentVersions(0, None, "", 0)
+        self._demand = Demand()
         self._readings = Batcher[None, None, CurrentVersions](lambda *_: self.refresh())
         self._renewals = Batcher[None, None, None](lambda *_: self.renew_cache_version())
 
@@ -44,6 +46,8 @@ class Versions:
         return self._last if 0 <= self._clock() - self._last.asked_micros <= TRUST_MICROS else None
 
     async def current(self) -> CurrentVersions:
+        """Call it before relying on `fresh`, since a process that has been idle reads the versions only rarely."""
+        self._demand.note()
         return self.fresh or await self._readings.add(None)
 
     async def refresh(self) -> CurrentVersions:
@@ -63,7 +67,7 @@ class Versions:
         while True:
             with suppress(Unavailable):
                 await self.refresh()
-            await asyncio.sleep(POLL_SECONDS)
+            await self._demand.pause(POLL_SECONDS)
 
     async def adopt_lease(self, lease_seconds: int) -> None:
         """Rows kept for one lease length cannot back claims of another, so the length is part of the version."""

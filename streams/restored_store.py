@@ -1,8 +1,8 @@
 """Notices a store that was put back from a backup. Until it catches up, it has posts and users that were deleted."""
 
-import asyncio
 from contextlib import suppress
 
+from feedloom.runtime.polling import IDLE_POLL_SECONDS, next_multiple_of
 from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.tables import META
 from feedloom.schemas.topics import Offsets
@@ -12,7 +12,6 @@ from feedloom.streams.log import Log
 from feedloom.streams.replaced_topics import find_replaced_topics
 
 _SCOPE, _NAME = "format", "store"
-_WATCH_SECONDS = 1
 
 
 class Restored(SetupError):
@@ -61,7 +60,7 @@ async def keep_refusing_restores(store: Store, progress: Progress) -> None:
             (before, topics_before), (applied, topics) = (applied, topics), await progress.read_with_topics()
             if topics == topics_before and _ahead(before, applied):
                 raise Restored
-        await asyncio.sleep(_WATCH_SECONDS)
+        await next_multiple_of(IDLE_POLL_SECONDS)
 
 
 def _ahead(one: Offsets, other: Offsets) -> Offsets:

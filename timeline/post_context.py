@@ -6,8 +6,8 @@ from typing import Self
 
 from feedloom.schemas.views import PostCounts
 from feedloom.storage.cache.tiers import Want
-from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.reactions import Reacted, Reaction, reaction_id
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.relations import Relationships
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
@@ -28,6 +28,7 @@ class Viewer:
     @classmethod
     async def load(cls, data: Repositories, user: str | None, *also: Want, with_relationships: bool = False) -> Self:
         """A deleted user sees what anyone does. `also` shares the round trip, which is made even for no user."""
+        await data.versions.current()
         profiles: dict[str, StoredUser] = {}
         relationships: dict[str, Relationships] = {}
         reacted: dict[str, Reacted] = {}
@@ -55,7 +56,7 @@ class PostContext:
     viewer: str | None
     relationships: Relationships
     """The viewer's, with at least every author here."""
-    posts: dict[int, StoredPost] = field(default_factory=dict)
+    posts: dict[int, ReadyPost] = field(default_factory=dict)
     users: dict[str, StoredUser] = field(default_factory=dict)
     """The author of every post here."""
     counts: dict[int, PostCounts] = field(default_factory=dict)
@@ -81,16 +82,18 @@ class PostLoader:
         await self._fetch(listed, listed)
         return await self._surround(self._context.posts.values(), ())
 
-    async def around(self, post: StoredPost, users: Mapping[str, StoredUser] | None = None) -> PostContext:
+    async def around(self, post: ReadyPost, users: Mapping[str, StoredUser] | None = None) -> PostContext:
         """For a post, and any users, that are at hand already."""
         self._context.users |= users or {}
         self._context.posts[post.id] = post
         self._asked.add(post.id)
         return await self._surround([post], [post.id])
 
-    async def _surround(self, subjects: Iterable[StoredPost], uncounted: Collection[int]) -> PostContext:
+    async def _surround(self, subjects: Iterable[ReadyPost], uncounted: Collection[int]) -> PostContext:
         context = self._context
-        if linking := [post for post in subjects if post.reply_to or post.quote_of or post.repost_of]:
+        users = context.users
+        needy = [p for p in subjects if p.reply_to or p.quote_of or p.repost_of or p.author not in users]
+        if linking := [post for post in needy if post.reply_to or post.quote_of or post.repost_of]:
             self._distrust_memory(
                 {post.repost_of for post in linking if post.repost_of and post.author == context.viewer}
             )
@@ -101,7 +104,7 @@ class PostLoader:
             inner = [context.posts[post_id] for post_id in embedded & context.posts.keys()]
             await self._fetch(dict.fromkeys(linked for post in inner for linked in post.needed_when_embedded), ())
             uncounted = ()
-        if uncounted or {post.author for post in context.posts.values()} - context.users.keys():
+        if needy or uncounted:
             await self._fetch({}, uncounted)
         if context.viewer is not None and (self._viewer.relationships is None or context.relationships.lacks_blockers):
             context.relationships = await self._data.relations.relationships_with(
@@ -118,17 +121,14 @@ class PostLoader:
     async def _fetch(self, listed: Listed, counted: Collection[int]) -> None:
         """Also loads the authors of all posts so far."""
         data, context, hot, viewer = self._data, self._context, self._hot, self._viewer.id
-        new = listed.keys() - self._asked
-        authors = {post.author for post in context.posts.values()}.union(
-            filter(None, listed.values())
-        ) - context.users.keys()
+        new = listed.keys() - self._asked if self._asked else listed
+        authors = {*filter(None, listed.values()), *[post.author for post in context.posts.values()]}
+        authors.difference_update(context.users)
         counted = counted if self._shown else ()
-        if not (new or authors or counted):
-            return
-        self._asked |= new
-        maybe_own = {post_id for post_id, author in listed.items() if author is None or author == viewer} & new
+        self._asked.update(new)
+        maybe_own = [each for each in new if listed[each] in (None, viewer)] if hot else []
         await data.tiers.fetch_more(
-            data.posts.records.want(new - maybe_own, context.posts, hot=hot),
+            data.posts.records.want({*new}.difference(maybe_own) if maybe_own else new, context.posts, hot=hot),
             data.posts.records.want(maybe_own, context.posts),
             data.users.records.want(authors, context.users, hot=hot),
             data.post_counts.records.want(counted, context.counts, hot=hot),

@@ -8,13 +8,13 @@ import msgspec
 
 from feedloom.schemas.views import Post, post_from
 from feedloom.storage.entries import Entry
-from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_context import PostContext
 
 T = TypeVar("T")
 
-Present = Callable[[PostContext, StoredPost], T]
+Present = Callable[[PostContext, ReadyPost], T]
 NewestEntries = Callable[[int, int | None], Awaitable[list[Entry]]]
 """Gives so many entries below an id, and fewer only at the end."""
 
@@ -24,7 +24,7 @@ class PostSource(NamedTuple):
 
     newest: NewestEntries
     load: Callable[[list[Entry]], Awaitable[PostContext]]
-    shows: Callable[[PostContext, StoredPost], bool]
+    shows: Callable[[PostContext, ReadyPost], bool]
     """Is asked about each post once, in order, and about none past the page's end."""
 
 

@@ -10,6 +10,7 @@ from feedloom.storage.cache.tiers import Want
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
 from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor, PostCursor, decode_cursor, encode_cursor
@@ -43,7 +44,7 @@ class PostReads:
             data.users.records.want([author], users),
         )
         looking = await Viewer.load(data, viewer, *wants)
-        any_public_post = StoredPost(0, author)
+        any_public_post = ReadyPost(0, author)
         if why_hidden(await PostLoader(data, looking, shown=False).around(any_public_post, users), any_public_post):
             return PostPage({}, None)  # else the viewer would page through all of them to learn that none is served
         newest = partial(data.outboxes.newest, [author], heads=heads)
@@ -61,19 +62,20 @@ class PostReads:
         context = await PostLoader(self._data, await Viewer.load(self._data, viewer)).load(dict.fromkeys(ids))
         return [post for post_id in ids if (post := present_if_served(context, post_id))]
 
-    async def served(self, viewer: str | None, post_id: int) -> StoredPost | None:
+    async def served(self, viewer: str | None, post_id: int) -> ReadyPost | None:
         return await self._served(await Viewer.load(self._data, viewer), post_id)
 
-    async def just_written(self, stored: StoredPost, *, is_new: bool = False) -> Post:
-        """The write is already durable, so an outage of the store costs the answer only its details."""
-        author = stored.author
-        context = PostContext(author, NO_RELATIONSHIPS, {}, {author: StoredUser()}, {stored.id: PostCounts()})
-        with suppress(Unavailable):
-            if is_new and not (stored.reply_to or stored.quote_of or stored.repost_of):
-                context.users = await self._data.users.load([author])
-            else:
-                context = await PostLoader(self._data, await Viewer.load(self._data, author)).around(stored)
-        return present(context, stored)
+    async def just_written(self, stored: StoredPost, new_by: StoredUser | None = None) -> Post:
+        """The write is already durable, so an outage of the store costs the answer only its details.
+
+        `new_by` is the author of a post that is new. Unless that links to another, there is nothing more to read.
+        """
+        post, author = ReadyPost.of(stored), stored.author
+        context = PostContext(author, NO_RELATIONSHIPS, {}, {author: new_by or StoredUser()}, {post.id: PostCounts()})
+        if not new_by or post.reply_to or post.quote_of or post.repost_of:
+            with suppress(Unavailable):
+                context = await PostLoader(self._data, await Viewer.load(self._data, author)).around(post)
+        return present(context, post)
 
     async def explain(self, reader: str, post_id: int | None) -> Explanation:
         if post_id is None:
@@ -85,14 +87,14 @@ class PostReads:
         pushed = await self._data.inboxes.holds(reader, post_id)
         return Explanation(shown=not hidden_reason, reason=reason, via="inbox" if pushed else "outbox")
 
-    async def _served(self, viewer: Viewer, post_id: int) -> StoredPost | None:
+    async def _served(self, viewer: Viewer, post_id: int) -> ReadyPost | None:
         context = await PostLoader(self._data, viewer, shown=False).load({post_id: None})
         return None if why_hidden(context, context.posts.get(post_id)) else context.posts[post_id]
 
     async def _page(
         self,
         newest: NewestEntries,
-        belongs: Callable[[StoredPost], bool],
+        belongs: Callable[[ReadyPost], bool],
         viewer: Viewer,
         limit: int,
         start: PostCursor | None,

@@ -1,17 +1,17 @@
 """Stored posts as the API returns them."""
 
 import msgspec
-from msgspec import UNSET
 
-from feedloom.schemas.ids import created_at
-from feedloom.schemas.times import from_micros
 from feedloom.schemas.views import Author, Post, PostReference
-from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.reactions import Reaction, reaction_id
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.timeline.post_context import PostContext
 from feedloom.timeline.rules import why_hidden
 
 _encode = msgspec.json.encode
+_PLAIN_ENDING = (
+    b',"reply_to":null,"reply_to_author":null,"quote_of":null,"repost_of":null,"liked":false,"reposted":null}'
+)
 
 
 def present_if_served(context: PostContext, post_id: int, *, on_home: bool = False) -> Post | None:
@@ -19,18 +19,18 @@ def present_if_served(context: PostContext, post_id: int, *, on_home: bool = Fal
     return present(context, post) if post and not why_hidden(context, post, on_home=on_home) else None
 
 
-def present(context: PostContext, post: StoredPost, *, embedded: bool = False) -> Post:
-    author = context.users[post.author]
+def present(context: PostContext, post: ReadyPost, *, embedded: bool = False) -> Post:
+    author, content = context.users[post.author], post.content
     shown = Post(
-        id=str(post.id),
-        key=post.key,
+        id=content.id,
+        key=content.key,
         author=Author(post.author, author.name, author.avatar_url),
-        text=post.text,
-        visibility=post.visibility,
-        tags=list(post.tags),
-        extra=post.extra,  # type: ignore[arg-type]  # still JSON, which the answer takes as it is
-        created_at=created_at(post.id),
-        edited_at=None if post.edited_micros is None else from_micros(post.edited_micros),
+        text=content.text,
+        visibility=content.visibility,
+        tags=content.tags,
+        extra=content.extra,  # type: ignore[arg-type]  # still JSON, which the answer takes as it is
+        created_at=content.created_at,
+        edited_at=content.edited_at,
         counts=context.counts[post.id],
     )
     if post.reply_to:
@@ -45,19 +45,17 @@ def present(context: PostContext, post: StoredPost, *, embedded: bool = False) -
     return shown
 
 
-def as_json(context: PostContext, post: StoredPost) -> bytes:
+def as_json(context: PostContext, post: ReadyPost) -> bytes:
     """What `present` gives. Most posts look the same to everyone, and are joined from parts that are ready."""
-    if post.reply_to or post.quote_of or post.repost_of or _reaction_to(context, post):
+    if post.reply_to or post.quote_of or post.repost_of or (context.reactions and _reaction_to(context, post)):
         return _encode(present(context, post))
-    author = context.users[post.author]
-    if not (post.json and author.json):
-        shown = present(context, post)
-        post.json = _encode(msgspec.structs.replace(shown, author=UNSET, counts=UNSET))[:-1]
-        author.json = _encode(shown.author)
-    return b'%b,"author":%b,"counts":%b}' % (post.json, author.json, _encode(context.counts[post.id]))
+    if not (author := context.users[post.author]).json:
+        author.json = _encode(Author(post.author, author.name, author.avatar_url))
+    counts = _encode(context.counts[post.id])
+    return b"".join((post.open_json, b',"author":', author.json, b',"counts":', counts, _PLAIN_ENDING))
 
 
-def _reaction_to(context: PostContext, post: StoredPost) -> Reaction | None:
+def _reaction_to(context: PostContext, post: ReadyPost) -> Reaction | None:
     reaction = context.reactions.get(reaction_id(context.viewer, post.id)) if context.reactions else None
     return reaction if reaction and (reaction.liked or reaction.repost) else None
 

@@ -4,11 +4,11 @@
 """
 
 from feedloom.schemas.views import HiddenReason
-from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.timeline.post_context import PostContext
 
 
-def why_hidden(context: PostContext, post: StoredPost | None, *, on_home: bool = False) -> HiddenReason | None:
+def why_hidden(context: PostContext, post: ReadyPost | None, *, on_home: bool = False) -> HiddenReason | None:
     """The first reason not to serve the post to the context's viewer, or None if there is none."""
     if post is None:
         return "unknown_post"
@@ -40,7 +40,7 @@ def why_hidden(context: PostContext, post: StoredPost | None, *, on_home: bool =
     return None
 
 
-def _knows_parent(context: PostContext, reply: StoredPost, parent: StoredPost | None) -> bool:
+def _knows_parent(context: PostContext, reply: ReadyPost, parent: ReadyPost | None) -> bool:
     if parent is None:
         return False
     if parent.author in (reply.author, context.viewer):

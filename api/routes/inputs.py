@@ -22,10 +22,12 @@ from feedloom.schemas.requests import Body
 B = TypeVar("B", bound=Body)
 AnyRequest = Request[Any, Any, Any]
 
+MOST_ITEMS = 100
+
 Injected = NamedDependency[SkipValidation[Services]]
 UserPath = Annotated[str, PathParameter(description="The application's own id for a user, percent-encoded")]
 PostPath = Annotated[str, PathParameter(description="A post id, or `key:` and a post's key")]
-Limit = Annotated[int, QueryParameter(ge=1, le=100, description="Items a page")]
+Limit = Annotated[int, QueryParameter(ge=1, le=MOST_ITEMS, description="Items a page")]
 CursorQuery = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before")]
 ViewerQuery = Annotated[
     str | None,

@@ -17,7 +17,8 @@ OUTAGES = (KafkaError, ConsumerStoppedError, ConnectionError, TimeoutError)
 
 _FETCH_WAIT_MS = 100  # Faust's 1.5 s is also how long a partition waits when a fetch under way has left it out
 _FETCH_BYTES = 2**20
-_FETCH_SPACING_SECONDS = 0.04
+_SPACING_SECONDS, _MOST_SPACING_SECONDS = 0.025, 0.1
+_BACKLOG_BYTES = 2**16
 _LARGE_RECORD_BYTES = 2**11
 _BUFFERED_BYTES = 8 * 2**20  # of large records; Faust bounds its buffers by count alone
 _ROOM_POLL_SECONDS = 0.01
@@ -28,10 +29,15 @@ def _with_spaced_fetches(send: Callable[..., Awaitable[Any]]) -> Callable[..., A
     due: dict[int, float] = {}
 
     async def spaced(broker: int, request: object, **options: Any) -> Any:
-        if isinstance(request, FetchRequest):
-            await asyncio.sleep(max(0, due.get(broker, 0) - time.monotonic()))
-            due[broker] = time.monotonic() + _FETCH_SPACING_SECONDS
-        return await send(broker, request, **options)
+        if not isinstance(request, FetchRequest):
+            return await send(broker, request, **options)
+        await asyncio.sleep(max(0, due.get(broker, 0) - time.monotonic()))
+        began, answer = time.monotonic(), await send(broker, request, **options)
+        sizes = [len(fields[-1]) for _, partitions in answer.topics for fields in partitions if fields[-1]]
+        # The more partitions had something, the busier the site is. A backlog needs no waiting.
+        spacing = min(len(sizes) * _SPACING_SECONDS, _MOST_SPACING_SECONDS) if sum(sizes) < _BACKLOG_BYTES else 0
+        due[broker] = began + spacing
+        return answer
 
     return spaced
 

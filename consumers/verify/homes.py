@@ -96,8 +96,8 @@ class HomeCheck:
 
 
 def _stored_content(post: StoredPost, author: dict[str, Any]) -> tuple[object, ...]:
-    tags, extra = list(post.tags), msgspec.json.decode(post.extra)
-    return post.text, post.visibility, tags, extra, post.key, author.get("name"), author.get("avatar_url")
+    extra = msgspec.json.decode(post.extra)
+    return post.text, post.visibility, post.tags, extra, post.key, author.get("name"), author.get("avatar_url")
 
 
 def _served_content(post: Post) -> tuple[object, ...]:

@@ -16,6 +16,10 @@ from feedloom.schemas.errors import SetupError
 HOST = "127.0.0.1"
 # A server is known by its working folder, which a starting JVM leaves for a moment to share its counters.
 _JVM_FLAGS = ("-XX:+PerfDisableSharedMem", "-XX:+UseParallelGC")
+# After each statement Cassandra's threads nap for 10 µs at a time, which on a small machine costs more than the
+# statement. Linux lets a process have longer naps.
+_TIMER_SLACK = Path("/proc/self/timerslack_ns")
+_COARSE_TIMERS = ("sh", "-c", f'echo 400000 > {_TIMER_SLACK}; exec "$@"', "sh")
 
 
 @dataclass(frozen=True)
@@ -152,6 +156,7 @@ def _prepare_cassandra(node: Node, folder: Path, ports: Sequence[int]) -> list[s
     (folder / "cassandra.yaml").write_text(json.dumps(configuration, indent=1))  # JSON is YAML
     (folder / "logback.xml").write_text(_CASSANDRA_LOGGING)
     return [
+        *(_COARSE_TIMERS if _TIMER_SLACK.exists() else ()),
         str(find_java()),
         *(["-Xms2g", "-Xmx2g"] if node.count == 1 else ["-Xmx1500m"]),  # a growing heap costs full collections
         "-XX:+ExitOnOutOfMemoryError",

@@ -21,6 +21,7 @@ from feedloom.consumers.pipeline import Pipeline
 from feedloom.deploy.migrate import migrate
 from feedloom.facts.kinds import Facts
 from feedloom.runtime.concurrency import background, together, unless_stopped
+from feedloom.runtime.polling import next_multiple_of
 from feedloom.runtime.retrying import until_available
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.errors import Refused, SetupError, Unavailable
@@ -105,7 +106,7 @@ class Site:
                 await processes.report(
                     Process(name, __version__, self.data.clock_check.skew_micros, self.data.cache.server)
                 )
-            await asyncio.sleep(REPORT_SECONDS)
+            await next_multiple_of(REPORT_SECONDS)
 
     async def _consume_embedded(self, log: EmbeddedLog) -> None:
         # Two consumers on one file would be right, but would do everything twice.
@@ -131,7 +132,7 @@ class Site:
     async def _keep_watch(self) -> None:
         async def keep_checking_topics() -> None:
             while True:
-                await asyncio.sleep(_TOPIC_CHECK_SECONDS)
+                await next_multiple_of(_TOPIC_CHECK_SECONDS)
                 await self._check_topics()
 
         await together(keep_checking_topics(), self._keep_closing_gaps(), self.keep_refusing_restores())

@@ -19,7 +19,7 @@ def json_codec(kind: Any, empty_bytes: int = 200) -> Codec:
     """`empty_bytes` is the memory that a record takes with nothing in it."""
 
     def weigh(encoded: bytes) -> int:
-        # Text is held as a string, of up to four bytes a character, and again as JSON that is ready to serve.
+        # A string takes up to four bytes a character, and a profile is held as JSON too.
         return empty_bytes + len(encoded) * (2 if encoded.isascii() else 5) + _ITEM_BYTES * encoded.count(b",")
 
     return Codec(msgspec.json.encode, msgspec.json.Decoder(kind).decode, weigh)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-_SLOT_BYTES = 180  # with its id, and its places in a dict and in the queue
+_SLOT_BYTES = 150  # with its id, and its places in a dict and in the queue
 
 
 class _Slot(Struct, gc=False):

@@ -15,6 +15,7 @@ from feedloom.schemas.times import SECOND, Clock
 from feedloom.storage.cache.codecs import Codec
 from feedloom.storage.cache.interface import Cache
 from feedloom.storage.cache.memory import Memory
+from feedloom.storage.versions import Versions
 
 Id = TypeVar("Id", bound=Hashable)
 V = TypeVar("V")
@@ -73,8 +74,8 @@ class Records(Generic[Id, V]):
 
 
 class Tiers:
-    def __init__(self, cache: Cache, clock: Clock, metrics: Metrics | None = None) -> None:
-        self.cache, self._clock, self._metrics = cache, clock, metrics or Metrics()
+    def __init__(self, cache: Cache, versions: Versions, clock: Clock, metrics: Metrics) -> None:
+        self.cache, self._versions, self._clock, self._metrics = cache, versions, clock, metrics
         self.kinds: dict[str, Records[Any, Any]] = {}
         self.tracked, self.short_lived = Memory(0), Memory(_SHORT_LIVED_BYTES)
         self._short_life_began = clock()
@@ -98,6 +99,8 @@ class Tiers:
 
     async def fetch(self, *wants: Want) -> None:
         """One round trip if the shared cache has them all. A record that does not exist is left out."""
+        # Going round the cache because the store is slow to give its version would only make the store slower.
+        await self._versions.current()
         if (synced := self.cache.sync()) is None:
             return await self.fetch_more(*wants)
         remembered, lacking = [], []

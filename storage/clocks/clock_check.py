@@ -1,10 +1,10 @@
 """Compares this process's clock with the store's. Ids, leases and the order of writes all depend on it."""
 
-import asyncio
 import time
 from collections import deque
 from contextlib import suppress
 
+from feedloom.runtime.polling import next_multiple_of
 from feedloom.schemas.errors import Unavailable, WrongClock
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.times import DAY, SECOND, Clock
@@ -52,6 +52,6 @@ class ClockCheck:
 
     async def keep_comparing(self) -> None:
         while True:
-            await asyncio.sleep(_COMPARE_SECONDS)
+            await next_multiple_of(_COMPARE_SECONDS)
             with suppress(Unavailable):
                 await self.compare()

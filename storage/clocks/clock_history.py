@@ -8,6 +8,7 @@ import logging
 from contextlib import suppress
 from typing import NamedTuple
 
+from feedloom.runtime.polling import next_multiple_of
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import MAX_AHEAD_MICROS
 from feedloom.schemas.tables import META
@@ -56,7 +57,7 @@ class ClockHistory:
 
     async def keep_noting(self) -> None:
         while True:
-            await asyncio.sleep(1)
+            await next_multiple_of(1)
             if not self._is_noted(_NOTE_MICROS):
                 async with self._turn:
                     await self.note()

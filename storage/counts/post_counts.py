@@ -1,11 +1,14 @@
 """Exact counts of each post's likes, replies and reposts."""
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+import msgspec
 
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.views import PostCounts
-from feedloom.storage.cache.codecs import json_codec
+from feedloom.storage.cache.codecs import Codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import all_sizes
@@ -14,7 +17,8 @@ from feedloom.storage.facts.reactions import Like
 from feedloom.storage.store import Store
 
 _KIND = "p"
-_CODEC = json_codec(PostCounts)._replace(weigh=lambda _: 48)
+# Most posts have the same few counts, and so share a record.
+_CODEC = Codec(msgspec.json.encode, lru_cache(1_024)(msgspec.json.Decoder(PostCounts).decode), lambda _: 16)
 
 
 class PostCounter:

@@ -1,8 +1,7 @@
 """A post as registers, under the author that each event names: a stranger's edit or delete is never read."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, assert_never, cast
+from collections.abc import Iterator
+from typing import Any, NamedTuple, assert_never
 
 import msgspec
 from msgspec import Raw, Struct
@@ -39,13 +38,13 @@ _NO_EXTRA = Raw(b"{}")
 _Fields = dict[str, Cell[str]]
 
 
-class StoredPost(Struct, omit_defaults=True, gc=False):
+class StoredPost(Struct):
     id: int
     author: str
     deleted: bool = False
     text: str = ""
     visibility: Visibility = "public"
-    tags: Sequence[str] = ()
+    tags: list[str] = []
     extra: Raw = _NO_EXTRA
     """Kept as JSON, since decoded it may take 25 times the memory."""
     edited_micros: int | None = None
@@ -54,25 +53,10 @@ class StoredPost(Struct, omit_defaults=True, gc=False):
     reply_to: int | None = None
     quote_of: int | None = None
     repost_of: int | None = None
-    nearby: tuple[Entry, ...] = ()
-    """In a cached copy, the posts that showing it needed then, so that they and their authors are fetched at once."""
-    json: bytes = b""
-    """The part of its answer that is the same for every viewer, once a page has shown it."""
 
     def __post_init__(self) -> None:
-        self.tags = tuple(self.tags)  # which the garbage collector need not visit
-        self.visibility = cast(
-            Visibility, sys.intern(self.visibility)
-        )  # a default is left out only if it is that object
         if type(self.extra) is not Raw:
             self.extra = Raw(msgspec.json.encode(self.extra)) if self.extra else _NO_EXTRA
-        elif self.extra == _NO_EXTRA:
-            self.extra = _NO_EXTRA  # else it is not left out of the cached copy
-
-    @property
-    def needed_when_embedded(self) -> list[int]:
-        """It is judged by its own original, and names its parent's author."""
-        return [linked for linked in (self.reply_to, self.repost_of) if linked]
 
 
 class Link(NamedTuple):

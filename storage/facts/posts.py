@@ -7,13 +7,13 @@ from typing import NamedTuple
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.events import AnyPostEvent, PostCreated, PostEdited
 from feedloom.schemas.tables import OUTBOX, POSTS, REPLIES, STRAY_EDITS, Table
-from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.damage import Decoding
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import Outboxes
 from feedloom.storage.facts.post_cells import Link, StoredPost, as_stored, assemble, erasure_of, links_of, writes_of
 from feedloom.storage.facts.post_keys import PostKeys, digest_name, key_name
+from feedloom.storage.facts.ready_posts import CODEC, ReadyPost
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 
 
@@ -27,7 +27,7 @@ class Applied(NamedTuple):
 class Posts:
     def __init__(self, store: Store, tiers: Tiers, names: PostKeys, outboxes: Outboxes) -> None:
         self._store, self._tiers, self._keys, self._outboxes = store, tiers, names, outboxes
-        self.records = Records[int, StoredPost](tiers, "post", int, json_codec(StoredPost), self._load_with_nearby)
+        self.records = Records[int, ReadyPost](tiers, "post", int, CODEC, self._load_with_nearby)
 
     async def apply(self, events: Sequence[AnyPostEvent]) -> Applied:
         found = await self._store.get(POSTS, {e.post_id for e in events if isinstance(e, PostCreated | PostEdited)})
@@ -48,7 +48,7 @@ class Posts:
         events_of = Counter(event.post_id for event in accepted)
         # The API leaves a new post in the cache, and its own create need not throw it out again.
         right = {
-            e.post_id: stored[e.post_id] if e.post_id in found else as_stored(e)
+            e.post_id: ReadyPost.of(stored[e.post_id] if e.post_id in found else as_stored(e))
             for e in created
             if events_of[e.post_id] == 1 and (e.post_id in unchanged or e.post_id not in found)
         }
@@ -77,7 +77,7 @@ class Posts:
         await self._outboxes.note_added([Entry(post.id, post.author) for post in posts])
         await self._keys.reserve({key_name(post.key): Entry(post.id, post.author) for post in posts if post.key})
 
-    async def load(self, ids: Collection[int]) -> dict[int, StoredPost]:
+    async def load(self, ids: Collection[int]) -> dict[int, ReadyPost]:
         """Deleted posts are included, without their content. Unknown ones are left out."""
         return await self.records.load(ids)
 
@@ -114,13 +114,16 @@ class Posts:
             calls.append(self._store.write(REPLIES, replies))
         await together(*calls)
 
-    async def _load_with_nearby(self, ids: Collection[int]) -> dict[int, StoredPost]:
-        posts = await self.load_uncached(ids)
+    async def _load_ready(self, ids: Collection[int]) -> dict[int, ReadyPost]:
+        return {post_id: ReadyPost.of(post) for post_id, post in (await self.load_uncached(ids)).items()}
+
+    async def _load_with_nearby(self, ids: Collection[int]) -> dict[int, ReadyPost]:
+        posts = await self._load_ready(ids)
         linking = [post for post in posts.values() if post.reply_to or post.quote_of or post.repost_of]
         if linking and self._tiers.shared:
             known = dict(posts)
             for _ in range(2):  # what an embedded post needs shows only once that is loaded
-                known |= await self.load_uncached({i for post in linking for i in _nearby(post, known)} - known.keys())
+                known |= await self._load_ready({i for post in linking for i in _nearby(post, known)} - known.keys())
             for post in linking:
                 post.nearby = tuple(Entry(i, known[i].author) for i in _nearby(post, known) if i in known)
         return posts
@@ -146,7 +149,7 @@ def _assembled(found: Mapping[int, list[Cell[str]]]) -> dict[int, StoredPost]:
     return {post_id: post for post_id, cells in found.items() if (post := assemble(post_id, cells))}
 
 
-def _nearby(post: StoredPost, known: Mapping[int, StoredPost]) -> list[int]:
+def _nearby(post: ReadyPost, known: Mapping[int, ReadyPost]) -> list[int]:
     embedded = [linked for linked in (post.quote_of, post.repost_of) if linked]
     inner = [linked for each in embedded if each in known for linked in known[each].needed_when_embedded]
     return [*embedded, *inner, *([post.reply_to] if post.reply_to else [])]

@@ -227,3 +227,26 @@ async def test_openapi_describes_bodies_and_errors(embedded_api):
     )
     operations = [operation["operationId"] for route in document["paths"].values() for operation in route.values()]
     assert len(set(operations)) == len(operations)
+
+
+@pytest.mark.parametrize("route", ["home", "posts"])
+@pytest.mark.parametrize(
+    "query",
+    ["", "limit=1", "limit=0", "limit=01", "limit=1&limit=2", "cursor=", "cursor=bad", "viewer=7", "viewer=..", "&&"],
+)
+async def test_a_route_answers_alike_with_the_framework_and_without(embedded_api, ann, route, query):
+    for _ in range(2):
+        await embedded_api.create(ann, text='é"')
+    for user in (ann, "a%2Fb", "%FF", "%6Eobody"):
+        url = f"/v1/users/{user}/{route}?{query}"
+        direct, framed = [await embedded_api.get(url, headers=h) for h in ({}, {"Origin": "http://localhost"})]
+        assert direct.status_code == framed.status_code
+        assert direct.json() | {"poll": None} == framed.json() | {"poll": None}
+        assert dict(direct.headers, **{"content-length": ""}) == dict(framed.headers, **{"content-length": ""})
+
+
+async def test_a_post_that_is_joined_from_ready_parts_equals_one_that_is_built(api, ann):
+    await api.do("PATCH", path(ann), name='An"n', avatar_url="https://example.org/é.png")
+    post = await api.create(ann, text="one\n", tags=["tea"], extra={"a": [1]}, key=ann)
+    await api.do("PATCH", path(ann, "posts", post), text="two \N{OWL}")
+    assert (await api.json(path(ann, "home")))["items"] == [await api.view(post, ann)]

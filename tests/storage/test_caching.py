@@ -206,7 +206,7 @@ async def test_a_redelivered_create_leaves_the_cached_post_and_revives_no_delete
     writer = await NewPostWriter.begin(process, post.post_id)
     await writer.write(post)
     await process.posts.apply([post])
-    assert (await process.posts.records.peek(post.post_id)).text == "new"
+    assert (await process.posts.records.peek(post.post_id)).content.text == "new"
 
     late = created(ann, text="deleted before its writer is done")
     writer = await NewPostWriter.begin(process, late.post_id)

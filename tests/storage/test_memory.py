@@ -9,6 +9,7 @@ from feedloom.schemas.bounds import Bounds
 from feedloom.storage.cache.memory import Memory
 from feedloom.storage.facts.outboxes import OutboxHead
 from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.relations import Relationships
 from feedloom.storage.facts.users import StoredUser
 from tests.support.sites import repositories
@@ -38,14 +39,14 @@ def test_it_stays_within_its_bound_and_never_gives_an_outdated_record():
             memory.keep("post", kept := rng.randrange(40), version, rng.choice([0, 500, 3_000, 50_000]))
             latest[kept] = version
         assert held(memory, rng.sample(range(40), 5)).items() <= latest.items()
-        assert memory.bytes == sum(180 + slot.size for slot in memory._by_age) <= 20_000
+        assert memory.bytes == sum(150 + slot.size for slot in memory._by_age) <= 20_000
 
 
 @pytest.mark.parametrize(
     ("kind", "record"),
     [
-        ("post", StoredPost(2**61, "ann", text="hello " * 40, tags=["tea", "cake"])),
-        ("post", StoredPost(2**61, "ann", text="\N{OWL}" + "x" * 9_000)),
+        ("post", ReadyPost.of(StoredPost(2**61, "ann", text="hello " * 40, tags=["tea", "cake"]))),
+        ("post", ReadyPost.of(StoredPost(2**61, "ann", text="\N{OWL}" + "x" * 9_000))),
         ("user", StoredUser("Ann", "https://example.org/ann.png", ["tea"] * 20)),
         ("ties", Relationships()),
         ("ties", Relationships({str(number) for number in range(1_000, 1_300)})),

@@ -50,8 +50,8 @@ async def test_a_post_is_the_same_in_any_order_of_events(data):
         ]
         for index in order:
             await data.posts.apply([events[index]])
-        got = (await data.posts.load([post]))[post]
-        assert (got.text, got.visibility, got.tags, got.edited_micros) == ("newer edit", "private", ("kept",), 20)
+        got = (await data.posts.load_uncached([post]))[post]
+        assert (got.text, got.visibility, got.tags, got.edited_micros) == ("newer edit", "private", ["kept"], 20)
 
 
 async def test_a_deletion_overwrites_the_content_for_good(data):

@@ -63,7 +63,7 @@ async def test_extra_is_not_decoded_to_be_served(api, ann):
     post = await api.create(ann, extra=extra)
     for _ in range(2):  # from the store, then from any cache
         assert (await api.view(post))["extra"] == extra
-        assert isinstance((await api.site.data.posts.load([int(post)]))[int(post)].extra, msgspec.Raw)
+        assert isinstance((await api.site.data.posts.load([int(post)]))[int(post)].content.extra, msgspec.Raw)
 
 
 async def test_one_reader_cannot_fill_a_process(own_embedded_api, ann, bob):

@@ -179,7 +179,7 @@ async def test_a_changed_row_beats_its_earlier_import_and_no_live_edit(read, dat
         content = f"id,author,created_at,text,visibility,hidden\n1,ann,{AT},{text},{visibility},{hidden}\n"
         events, _ = await read(content, ids=KEYS)
         await data.posts.apply(events)
-        return (await data.posts.load([events[0].post_id]))[events[0].post_id]
+        return (await data.posts.load_uncached([events[0].post_id]))[events[0].post_id]
 
     for row in [("z", "public", True), ("a", "private", False), ("m", "followers", True), ("a", "public", False)]:
         post = await load(*row)

@@ -60,7 +60,7 @@ class HomeEntries:
         self._data, self.sources, self._heads = data, sources, heads
         self._claims = [] if pulled_authors is None else sources.claims.all
         self._pulled = sources.relationships.follows & (pulled_authors or frozenset())
-        self._stale_entries = 0
+        self._read_entries = self._stale_entries = 0
 
     @property
     def is_first_slice_cached(self) -> bool:
@@ -91,7 +91,9 @@ class HomeEntries:
             except Unreadable as error:
                 logger.warning("Pulling instead of reading an inbox: %s", error)
             else:
-                self._stale_entries += len(entries) - len(self.sources.by_shown_authors(entries))
+                self._read_entries += len(entries)
+                if self._read_entries > self._data.bounds.stale_inbox_entries:  # most pages never get this far
+                    self._stale_entries += len(entries) - len(self.sources.by_shown_authors(entries))
                 if self._stale_entries <= self._data.bounds.stale_inbox_entries:
                     return entries
         self._claims = []

@@ -8,7 +8,7 @@ from feedloom.schemas.views import Post
 from feedloom.storage.cache.tiers import Want
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
-from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.inbox.claims import FolloweeClaims
 from feedloom.storage.inbox.coverage import ALL_PULLED
 from feedloom.storage.inbox.inboxes import OpenInbox
@@ -41,6 +41,7 @@ class Home:
         *also: Want,
     ) -> Self | None:
         """None for a deleted reader. One round trip brings their state, and the entries of the page named."""
+        await data.versions.current()
         inbox = OpenInbox(data.inboxes, reader, first_round(limit), start.before if start else None)
         pulled: dict[str, frozenset[str]] = {}
         heads: dict[str, OutboxHead] = {}
@@ -63,7 +64,7 @@ class Home:
         """Once a repost is shown, the pass leaves out its original and the other reposts of that."""
         data, originals = self._data, dict.fromkeys(start.originals if start else ())
 
-        def shows(context: PostContext, post: StoredPost) -> bool:
+        def shows(context: PostContext, post: ReadyPost) -> bool:
             if why_hidden(context, post, on_home=True) or (post.repost_of or post.id) in originals:
                 return False
             if post.repost_of:

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 
+from feedloom.runtime.polling import IDLE_POLL_SECONDS, Demand
 from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidInput, PollExpired
 from feedloom.schemas.times import SECOND
@@ -50,6 +51,7 @@ class RecentChanges:
         self._forget_posts()
         self._round: asyncio.Task[None] | None = None
         self._caught_up_micros = 0
+        self.demand = Demand()
         self.on_authors: Callable[[Set[str]], object] = bool
         """Is told whose posts have changed."""
         self.on_followers: Callable[[Set[str]], object] | None = None
@@ -67,8 +69,8 @@ class RecentChanges:
             self._round.cancel()
 
     async def position_a_second_ago(self) -> Position:
-        """By now every cache shows all that lies below it."""
-        if not self._gauges or self._data.clock() - self._gauges[-1][0] > SECOND:
+        """Or a few seconds ago. By now every cache shows all that lies below it."""
+        if not self._gauges or self._data.clock() - self._gauges[-1][0] > (IDLE_POLL_SECONDS + 1) * SECOND:
             await self._read_progress()
         then = self._data.clock() - SECOND
         while len(self._gauges) > 1 and self._gauges[1][0] <= then:
@@ -77,6 +79,7 @@ class RecentChanges:
 
     async def prepare_for(self, start: Position) -> None:
         """Makes the memory fresh, and refuses a position that this site has never reached."""
+        self.demand.note()
         if not 0 <= self._data.clock() - self._caught_up_micros < _FRESH_MICROS:
             await self.catch_up()
         if _is_ahead(start, self.position) and _is_ahead(start, _position(await self._read_progress(), Topic.POSTS)):

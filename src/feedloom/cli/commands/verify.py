@@ -79,6 +79,7 @@ async def _wait_for_cache(data: Repositories) -> None:
         async with asyncio.timeout(_CACHE_WAIT_SECONDS):
             while data.cache.state != "none" and not (data.cache.state == "up" and data.versions.cache_history.settled):
                 await asyncio.sleep(POLL_SECONDS)
+                await data.versions.current()
         return
     notes.print("Redis is not in use, so what it holds is not checked")
 
