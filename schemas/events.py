@@ -241,10 +241,13 @@ def encode_event(event: Event) -> bytes:
 
 def decode_event(raw: bytes, received_micros: int) -> Event:
     """`received_micros` is when the log took the record, so that a replay judges it alike."""
-    event = decode_json(_DECODER, raw)
-    for field, micros in dates_of(event).items():
-        check_time(micros, field, received_micros)
+    check_dates(event := decode_json(_DECODER, raw), received_micros)
     return event
+
+
+def check_dates(event: Event, now_micros: int) -> None:
+    for field, micros in dates_of(event).items():
+        check_time(micros, field, now_micros)
 
 
 def dates_of(event: Event) -> dict[str, int]:

@@ -11,7 +11,7 @@ def _script(*names: str) -> Script:
     return Script.of(re.sub(r"(?m)^\s*(--.*\n)?", "", source).encode())
 
 
-BEGIN_FILL, FINISH_FILL = _script("begin_fill"), _script("finish_fill")
-DELETE_DIFFERING, ADD_TO_OUTBOXES = _script("delete_differing"), _script("add_to_outboxes")
+BEGIN_FILL, FINISH_FILL = _script("values", "begin_fill"), _script("values", "finish_fill")
+DELETE_DIFFERING, ADD_TO_OUTBOXES = _script("values", "delete_differing"), _script("values", "add_to_outboxes")
 BEGIN_HEAD_FILL, FINISH_HEAD_FILL = _script("begin_head_fill"), _script("finish_head_fill")
 READ_HEAD, ADD_TO_HEADS = _script("heads", "read_head"), _script("heads", "add_to_heads")

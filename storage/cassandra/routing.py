@@ -1,7 +1,7 @@
 """Which keys may share a statement: so many, on the same replicas."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from feedloom.schemas.tables import K, P, Table
 from feedloom.storage.cassandra.schema import CassandraSchema
@@ -20,13 +20,16 @@ class Routing:
     def __init__(self, session: CassandraSession, schema: CassandraSchema, most_keys: int) -> None:
         self._session, self._schema, self.most_keys = session, schema, most_keys
 
-    def split(self, table: Table[K, P], keys: Sequence[K]) -> list[tuple[Hashable, Sequence[K]]]:
-        """Each group of keys with its replicas."""
-        groups: dict[Hashable, Sequence[K]] = {None: keys}
-        if self._session.has_many_nodes:
-            by_replicas: dict[Hashable, list[K]] = defaultdict(list)
+    def splitter(self, table: Table[K, P]) -> Callable[[Sequence[K]], list[tuple[Hashable, Sequence[K]]]]:
+        """It gives each group of keys with its replicas."""
+        keyspace, most, has_many_nodes = self._schema.keyspace_of(table), self.most_keys, self._session.has_many_nodes
+
+        def split(keys: Sequence[K]) -> list[tuple[Hashable, Sequence[K]]]:
+            if not has_many_nodes:
+                return [(None, keys[at : at + most]) for at in range(0, len(keys), most)]
+            groups: dict[Hashable, list[K]] = defaultdict(list)
             for key in keys:
-                by_replicas[self._session.replicas(self._schema.keyspace_of(table), route_of(key))].append(key)
-            groups = dict(by_replicas)
-        most = self.most_keys
-        return [(replicas, own[at : at + most]) for replicas, own in groups.items() for at in range(0, len(own), most)]
+                groups[self._session.replicas(keyspace, route_of(key))].append(key)
+            return [(nodes, own[at : at + most]) for nodes, own in groups.items() for at in range(0, len(own), most)]
+
+        return split

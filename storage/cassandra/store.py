@@ -4,12 +4,16 @@ import random
 import re
 from collections.abc import (
     AsyncIterator,
+    Callable,
     Collection,
     Iterable,
     Mapping,
     Sequence,
 )
 from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from feedloom.runtime.batching import Batcher
@@ -26,6 +30,9 @@ _Query = tuple[Table[Any, Any], str, Row]
 """A table, and the clauses and values that follow its keys."""
 
 _MOST_SHARED_KEYS = 32
+# A fan-out reads a row for each that it writes, so rows become cells without any Python code.
+_KEY, _CELL = itemgetter(0), itemgetter(1, 2, 3)
+_new_cell: Callable[[Row], Cell[Any]] = partial(tuple.__new__, Cell)  # type: ignore[assignment]
 _SCAN_ROWS = 500
 _LOWEST_TOKEN, _HIGHEST_TOKEN = -(2**63), 2**63 - 1
 
@@ -128,12 +135,12 @@ class CassandraStore:
 
         async def select(some: Sequence[Any]) -> None:
             rows = await self._session.execute(cql, (some, *values), rows=len(some), route=route_of(some[0]))
-            for key, position, value, stamp in rows:
-                found.setdefault(key, []).append(Cell(position, value, stamp))
+            for key, own in groupby(rows, _KEY):
+                found.setdefault(key, []).extend(map(_new_cell, map(_CELL, own)))
 
         if keys:
             await bounded_map(
-                select, [some for _, some in self._routing.split(table, [*{*keys}])], STATEMENTS_IN_FLIGHT
+                select, [some for _, some in self._routing.splitter(table)([*{*keys}])], STATEMENTS_IN_FLIGHT
             )
         return found
 

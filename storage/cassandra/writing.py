@@ -50,9 +50,10 @@ class Writer:
             f'WHERE "{table.position_name}" = ? AND "{table.key_name}"'
         )
         of_one, of_many = f"{update} = ?", f"{update} IN ?"
+        split = self._routing.splitter(table)
         for keys, position, value, stamp in writes:
             size = len(value) + len(route_of(position)) + _ROW_OVERHEAD_BYTES  # the server counts it for each key
-            for replicas, some in self._routing.split(table, keys):
+            for replicas, some in split(keys):
                 cql, named = (of_one, some[0]) if len(some) == 1 else (of_many, some)
                 values = (stamp, ttl, value, position, named)
                 yield _Update(cql, values, len(some), size * len(some), route_of(some[0]), replicas)

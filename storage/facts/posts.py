@@ -84,6 +84,9 @@ class Posts:
     async def load_uncached(self, ids: Collection[int]) -> dict[int, StoredPost]:
         return _assembled(await self._store.get(POSTS, ids))
 
+    async def has_any(self) -> bool:
+        return await anext(self._store.scan(POSTS), None) is not None
+
     async def links(self, ids: Collection[int]) -> list[Link]:
         """Call it after writing: of a create and a deletion that race, at least one then sees both."""
         found = await self._store.get(POSTS, ids)

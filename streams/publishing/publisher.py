@@ -20,7 +20,7 @@ from feedloom.schemas.ids import is_serial
 from feedloom.schemas.settings import Settings, parse_addresses
 from feedloom.schemas.times import from_micros, system_clock
 from feedloom.schemas.topics import Topic
-from feedloom.streams.admission import admit
+from feedloom.streams.admission import admit_despite_misspelling
 from feedloom.streams.kafka.sender import Sender
 from feedloom.streams.publishing.delivery import Delivery, DeliveryError, Listener, Reports
 from feedloom.streams.publishing.post_ids import IdMinter, LeasedNodes, SharedNode
@@ -288,7 +288,7 @@ def _checked_value(event: Event) -> bytes:
     except (TypeError, ValueError, RecursionError) as error:
         fields = msgspec.structs.asdict(event)
         raise InvalidValue(f"{next(filter(lambda name: not _encodes(fields[name]), fields))}: {error}") from None
-    admit(value, system_clock())
+    admit_despite_misspelling(value, system_clock())
     return value
 
 

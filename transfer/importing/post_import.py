@@ -66,12 +66,14 @@ class PostImport:
         async for rows in chunks_from_thread(self._table.read(POSTS, post_drafts), ROWS_AT_ONCE):
             for line, draft in rows:
                 self._keep(line, draft)
+        has_posts = await self._data.posts.has_any()
         for unplaced in chunks(self._in_fixed_order(), ROWS_AT_ONCE):
-            await self._probe(await self._place_named(unplaced))
+            await self._probe(await self._place_named(unplaced), has_posts)
         placed = self._db.execute("SELECT line, id, fresh, draft FROM placed JOIN drafts USING (line) ORDER BY line")
         for chunk in chunks(placed, ROWS_AT_ONCE):
             linked = await self._link([(line, post_id, _DRAFT.decode(draft)) for line, post_id, _, draft in chunk])
-            spool.add_rows(await revise(linked, self._data.store, {post_id for _, post_id, fresh, _ in chunk if fresh}))
+            fresh_ids = {post_id for _, post_id, fresh, _ in chunk if fresh or not has_posts}
+            spool.add_rows(await revise(linked, self._data.store, fresh_ids), checked=True)
 
     def _keep(self, line: int, draft: Draft) -> None:
         names, encoded = (draft.name.own, draft.name.key, draft.name.post_id), msgspec.json.encode(draft)
@@ -112,12 +114,12 @@ class PostImport:
                 self._report.bad(row.line, f"id: this is post {post_id}, but another row or --id-map says otherwise")
         return rest
 
-    async def _probe(self, rows: list[_Unplaced]) -> None:
+    async def _probe(self, rows: list[_Unplaced], has_posts: bool) -> None:
         for attempt in range(_MOST_PROBES):
             if not rows:
                 return
             wanted = [(row, row.candidate(attempt)) for row in rows]
-            stored = await self._data.posts.load_uncached([post_id for _, post_id in wanted])
+            stored = await self._data.posts.load_uncached([post_id for _, post_id in wanted]) if has_posts else {}
             rows = [
                 row
                 for row, post_id in wanted

@@ -13,7 +13,7 @@ from feedloom.schemas.events import LINK_FIELDS, LikeAdded, PostCreated, check_t
 from feedloom.schemas.fields import TEXT_CHARACTERS, Visibility
 from feedloom.schemas.ids import EPOCH_MS, parse_user_id
 from feedloom.schemas.times import NO_TIME, system_clock, to_micros
-from feedloom.streams.admission import admit
+from feedloom.streams.admission import admit_despite_misspelling
 from feedloom.transfer.importing.plain_tables import AT, DELETION, LEFT_OUT
 from feedloom.transfer.importing.references import Reference, check_date, read_reference
 from feedloom.transfer.tabular.cells import read_id
@@ -111,7 +111,7 @@ def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
         links = _links(row)
         event.text, event.visibility, event.edited_at = row.text("text") or "", visibility, edited_at
         event.tags, event.extra = row.labels("tags") or [], row.json_object("extra")
-    admit(encode_event(event), system_clock())
+    admit_despite_misspelling(encode_event(event), system_clock())
     yield row.line, Draft(name, created_ms, links, status, event)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 
 from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import Event, LikeAdded, RelationEvent, UserEvent, is_ahead
+from feedloom.schemas.events import Event, LikeAdded, RelationEvent, UserEvent, check_dates, is_ahead
 from feedloom.schemas.times import system_clock
 from feedloom.schemas.topics import FACT_TOPICS, Topic
 from feedloom.storage.sqlite.file import Connection
-from feedloom.streams.admission import DATES_CHECKED, END_OF_TIME, admit
+from feedloom.streams.admission import DATES_CHECKED, admit_despite_misspelling
 from feedloom.streams.dead_letters import Letter
 from feedloom.streams.log import Message, message_for
 from feedloom.transfer.tabular.report import ImportReport
@@ -25,18 +25,23 @@ class Spool:
         db.execute("CREATE TABLE messages (topic INT, key BLOB, value BLOB, line INT, subject INT, ahead INT)")
         db.execute("CREATE TABLE refused (value BLOB PRIMARY KEY, reason TEXT) WITHOUT ROWID")
 
-    def add_rows(self, rows: Iterable[tuple[int, Sequence[Event]]], *, whole: bool = False) -> None:
+    def add_rows(
+        self, rows: Iterable[tuple[int, Sequence[Event]]], *, whole: bool = False, checked: bool = False
+    ) -> None:
         """Each with its line. A row's events are taken together or not at all.
 
         A row repeats another that is about the same relation, like or user; or with `whole`, one that is the same.
-        The dates of whole events have been checked already, and may be ahead on purpose.
+        Whole events have been checked already, and may be dated ahead on purpose. `checked` ones lacked only their ids.
         """
         now, taken = system_clock(), []
         for line, events in rows:
             messages = [message_for(event) for event in events]
             try:
-                for message in messages:
-                    admit(message.value, END_OF_TIME if whole else now)
+                for message, event in zip(messages, events, strict=True):
+                    if checked:
+                        check_dates(event, now)
+                    elif not whole:
+                        admit_despite_misspelling(message.value, now)
             except InvalidInput as error:
                 self._report.bad(line, error)
             else:

@@ -8,7 +8,7 @@ Kind = TypeVar("Kind", bound=Hashable)
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MOST_WAIT_SECONDS = 0.005  # so that a run which hangs holds up no other
+_MOST_WAIT_SECONDS = 0.025  # so that a run which hangs holds up no other
 
 
 class _Batch(Generic[T, R]):

@@ -10,7 +10,7 @@ local function is_below(ids, at, id)
 end
 
 for index, key in ipairs(KEYS) do
-  local stored = redis.call('GET', key)
+  local stored = values[index]
   if stored and string.sub(stored, 1, #header) == header then
     local most, added = 8 * tonumber(ARGV[2 * index + 1]), ARGV[2 * index + 2]
     local whole, ids = string.byte(stored, #header + 1), string.sub(stored, #header + 2)

@@ -2,7 +2,7 @@
 local tag, token, token_seconds = ARGV[1], ARGV[2], ARGV[3]
 local entries = {}
 for index, key in ipairs(KEYS) do
-  local entry = redis.call('GET', key)
+  local entry = values[index]
   if not entry or string.sub(entry, 1, #tag) ~= tag then
     entry = token
     redis.call('SET', key, token, 'EX', token_seconds)
