@@ -5,6 +5,7 @@ still running. Here only the offset tracker acknowledges.
 """
 
 import asyncio
+import gc
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -51,6 +52,7 @@ class FaustWorker:
     async def run(self, stop: asyncio.Event) -> None:
         """Once `stop` is set, finishes the events in hand, commits and returns. A worker runs only once."""
         with self._datadir:
+            gc.freeze()  # else each full collection walks all the modules, and holds up deliveries
             faust_run, stopping = asyncio.create_task(self._run_faust()), asyncio.create_task(stop.wait())
             try:
                 endings: list[asyncio.Future[Any]] = [stopping, self._failure]

@@ -26,6 +26,7 @@ Row = tuple[Any, ...]
 
 _REQUEST_SECONDS = 12  # over the server's own time limits, whose errors say more
 _SCHEMA_SECONDS = 60
+_TIMED_OUT = object()
 # `now()` never goes back, so it would stay ahead after the server's clock was put right.
 _TIME = "SELECT toUnixTimestamp(currentTimestamp()) FROM system.local"
 _NO_SUCH_TABLE = re.compile(
@@ -157,8 +158,16 @@ class CassandraSession:
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(settle, outcome)
 
-        self._session.execute_async(statement).add_callbacks(from_driver_thread, from_driver_thread)
-        if isinstance(outcome := await answered, BaseException):
+        # The driver's own timer would wake its thread once more, and leave each answer to the garbage collector.
+        self._session.execute_async(statement, timeout=None).add_callbacks(from_driver_thread, from_driver_thread)
+        timer = loop.call_later(_REQUEST_SECONDS, settle, _TIMED_OUT)
+        try:
+            outcome = await answered
+        finally:
+            timer.cancel()
+        if outcome is _TIMED_OUT:
+            raise cassandra.OperationTimedOut(f"no answer in {_REQUEST_SECONDS} s")
+        if isinstance(outcome, BaseException):
             raise outcome
         return outcome or []
 

@@ -32,7 +32,7 @@ _Query = tuple[Table[Any, Any], str, Row]
 _MOST_SHARED_KEYS = 32
 # A fan-out reads a row for each that it writes, so rows become cells without any Python code.
 _KEY, _CELL = itemgetter(0), itemgetter(1, 2, 3)
-_new_cell: Callable[[Row], Cell[Any]] = partial(tuple.__new__, Cell)  # type: ignore[assignment]
+_new_cell: Callable[[Row], Cell[Any]] = partial(tuple.__new__, Cell)
 _SCAN_ROWS = 500
 _LOWEST_TOKEN, _HIGHEST_TOKEN = -(2**63), 2**63 - 1
 

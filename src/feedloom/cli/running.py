@@ -24,7 +24,8 @@ T = TypeVar("T")
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-_ALLOCATIONS_PER_COLLECTION = 20_000  # at the default of 700, collecting took an eighth of a busy worker
+# With Python's own, collecting takes an eighth of a busy worker. With much larger ones, each pause shows in the latency.
+_COLLECTION_THRESHOLDS = (3_000, 4, 100)
 _FURTHER_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -95,7 +96,7 @@ def run_job(job: Coroutine[Any, Any, T]) -> T:
         _on_signal(task.cancel)
         return await task
 
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     try:
         return uvloop.run(cancellable())
     except asyncio.CancelledError:
