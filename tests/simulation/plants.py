@@ -47,9 +47,7 @@ PLANTS = {
     "likes-outlive-erasure": Plant(6, LikeFacts, "apply", like_whoever_is_deleted),
     "heads-miss-deliveries": Plant(1, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
-    "memory-filled-late": Plant(1, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),
-    "memory-not-synced": Plant(1, RedisCache, "sync", lambda _: None, needs_redis=True),
+    "memory-filled-late": Plant(4, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),
     "outbox-heads-miss-posts": Plant(1, RedisCache, "add_to_outboxes", needs_redis=True),
-    "new-posts-always-kept": Plant(1, RedisCache, "invalidate_differing", needs_redis=True),
     "runs-never-end": Plant(1, OldEntries, "note_listed", needs_redis=True),
 }

@@ -2,10 +2,12 @@
 
 import random
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from functools import partial
 from unittest.mock import patch
 
 import pytest
+from msgspec.structs import replace
 from redis.asyncio import Redis
 
 from feedloom.facts.new_post import NewPostWriter
@@ -13,14 +15,16 @@ from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.tables import COUNTS, OUTBOX, POSTS, USERS
 from feedloom.schemas.times import DAY
-from feedloom.storage.cache.redis_cache import connect_redis
+from feedloom.storage.cache.redis_cache import RedisCache, connect_redis
 from feedloom.storage.entries import Entry
+from feedloom.storage.facts.post_cells import writes_of
 from feedloom.storage.facts.relations import Relation
 from feedloom.storage.facts.users import user_writes
 from feedloom.storage.versions import Versions
 from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
 from feedloom.timeline.ranked.feed import RankedFeed
+from tests.simulation.blocking import blocking_redis
 from tests.simulation.comparison import whole
 from tests.support.events import created, deleted, edited, event, followed, unique
 from tests.support.sites import path, redis_user_without, repositories, settle_cache_version
@@ -305,3 +309,28 @@ async def test_pages_are_right_while_redis_evicts(cluster_api, process, ann, bob
         await eventually(read_and_count_evictions, lambda now: now > evicted + 400)
     finally:
         await connection.call("CONFIG", "SET", "maxmemory", "1gb")
+
+
+async def test_a_read_hears_of_every_earlier_write_before_it_uses_the_memory(cluster_api, process, redis_url, ann):
+    """This connection is read only when it is called, as if the news were slow to come."""
+    with blocking_redis(redis_url, process.clock) as connection:
+        prefix = cluster_api.site.settings.keyspace_name
+        cache = RedisCache(connection, prefix, process.versions, process.clock, 10)
+        slow = repositories(process.store, Bounds(), process.clock, process.versions, cache)
+        slow.tiers.remember(2**20)
+        await poll(process)
+        await poll(slow)
+        for name in ("Ann", "Anna"):
+            await process.users.apply([event("user.updated", user=ann, name=name)])
+            assert [(await slow.users.get(ann)).name for _ in range(2)] == [name] * 2
+            assert not slow.tiers.tracked.take("user", [ann], {})
+
+
+async def test_a_create_throws_out_a_cached_post_that_differs_from_the_stored_one(cluster_api, process, ann):
+    await poll(process)
+    post = created(ann, text="new")
+    writer = await NewPostWriter.begin(process, post.post_id)
+    await process.store.write(POSTS, writes_of(replace(post, at=post.at + timedelta(seconds=1), text="later")))
+    await writer.write(post)
+    await process.posts.apply([post])
+    assert (await process.posts.load([post.post_id]))[post.post_id].content.text == "later"

@@ -24,7 +24,7 @@ T = TypeVar("T")
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-# With Python's own, collecting takes an eighth of a busy worker. With much larger ones, each pause shows in the latency.
+# With Python's own, collecting takes an eighth of a busy worker. With much larger ones, each pause is long.
 _COLLECTION_THRESHOLDS = (3_000, 4, 100)
 _FURTHER_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
