@@ -1,6 +1,7 @@
 """Sends an answer's head together with its body. uvicorn makes two system calls, and the client wakes for each."""
 
 import asyncio
+from typing import Any
 
 
 class WholeAnswerTransport:
@@ -19,8 +20,5 @@ class WholeAnswerTransport:
             self._head = b""
         self._is_first = False
 
-    def is_closing(self) -> bool:
-        return self._transport.is_closing()
-
-    def close(self) -> None:
-        self._transport.close()
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)

@@ -7,9 +7,7 @@ from typing import Any
 from feedloom.deploy.doctor.finding import Finding, check_clock, ok, problem, warning
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.times import system_clock
-from feedloom.storage.cache.redis_connection import Script, Word, open_connection
-
-_TIME = Script.of(b"return redis.call('TIME')")
+from feedloom.storage.cache.redis_connection import Word, open_connection
 
 
 async def check_redis(url: str) -> AsyncIterator[Finding]:
@@ -21,16 +19,15 @@ async def check_redis(url: str) -> AsyncIterator[Finding]:
             return reply
 
         async def unix_time() -> float:
-            seconds, micros = await call("EVALSHA", _TIME.digest, 0)
+            seconds, micros = await call("EVAL", "return redis.call('TIME')", 0)
             return int(seconds) + int(micros) / 1e6
 
         info = dict(re.findall(r"(?m)^(\w+):(\S*)", (await call("INFO")).decode()))
         yield ok("it answers")
-        await call("EVAL", _TIME.source, 0)
         if info.get("cluster_enabled") == "1" or info.get("role") == "slave":
             yield problem("it is a replica, or part of a Redis Cluster", "Point FEEDLOOM_REDIS at a single primary")
         if info.get("maxmemory") == "0" or info.get("maxmemory_policy") == "noeviction":
             yield warning("it never evicts", "Give it a `maxmemory`, and `maxmemory-policy allkeys-lru`")
         yield await check_clock(unix_time)
         if not await connection.call("CLIENT", "TRACKING", "ON", may_fail=True):
-            yield warning("it refuses `CLIENT TRACKING`, so pages are slower", "Allow that command, and `PING`")
+            yield warning("it refuses `CLIENT TRACKING`, so pages are slower", "Allow it, with `PING` and `EVALSHA`")
