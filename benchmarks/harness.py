@@ -19,6 +19,7 @@ import psutil
 import redis
 
 from feedloom.deploy.migrate import migrate
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.events import PostCreated
 from feedloom.schemas.ids import LEASED_NODES, snowflake
@@ -195,4 +196,4 @@ def home_of(reader):
 
 async def activate(site, readers):
     """At the pace that the workers can keep."""
-    await warm(readers, site.log, site.data, bool)
+    await warm(readers, site.log, site.data, ignore)

@@ -38,7 +38,7 @@ class OldEntries:
             return dict.fromkeys(keys, msgspec.msgpack.encode(await read()))
 
         editions: dict[str, str] = {}
-        await self._tiers.fetch_more(self._editions.want([_EDITION], editions))
+        await self._tiers.fetch_after_sync(self._editions.want([_EDITION], editions))
         [run] = await self._tiers.cache.read_through([f"run:{editions[_EDITION]}/{name}"], load)
         return _RUN.decode(run) if run else await read()
 

@@ -127,7 +127,7 @@ class PostLoader:
         counted = counted if self._shown else ()
         self._asked.update(new)
         maybe_own = [each for each in new if listed[each] in (None, viewer)] if hot else []
-        await data.tiers.fetch_more(
+        await data.tiers.fetch_after_sync(
             data.posts.records.want({*new}.difference(maybe_own) if maybe_own else new, context.posts, hot=hot),
             data.posts.records.want(maybe_own, context.posts),
             data.users.records.want(authors, context.users, hot=hot),

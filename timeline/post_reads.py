@@ -37,6 +37,7 @@ class PostReads:
 
     async def posts_by(self, author: str, viewer: str | None, limit: int, cursor: str | None) -> PostPage:
         start, data = decode_cursor(cursor, PostCursor), self._data
+        await data.versions.current()  # an idle process knows only then whether it has a cache
         heads: dict[str, OutboxHead] = {}
         users: dict[str, StoredUser] = {}
         wants = (

@@ -13,52 +13,66 @@ from time import monotonic
 _LEAST_AT_ONCE = 16
 # In multiples of the queue's time:
 _SLOW, _BURST, _OVERLOAD = 2, 8, 40
+_SMOOTHING = 8
+
+Ticket = tuple[int, float]
+"""A number, and when the read began."""
 
 
 class ReadQueue:
     """It runs as many reads as it finished in the last `seconds`. A slow one stops counting, so as to hold up no other.
 
+    Where reads are slow even with few running, as on a slow store, it counts those of twice their time instead.
     A burst may wait longer than `seconds`. Once any read has been refused, none may for a while.
     """
 
     def __init__(self, seconds: float, clock: Callable[[], float] = monotonic) -> None:
         self._seconds, self._clock = seconds, clock
         self._tickets = count(1)
-        self._running: dict[int, float] = {}
+        self._running: dict[Ticket, None] = {}
+        self._base_seconds = 0.0
+        """What a read takes while few are running."""
+        self._crowded = -math.inf
         self._finished: deque[float] = deque()
-        self._waiting: deque[tuple[float, asyncio.Future[int | None]]] = deque()
+        self._waiting: deque[tuple[float, asyncio.Future[Ticket | None]]] = deque()
         self._refused = -math.inf
         self._timer: asyncio.TimerHandle | None = None
 
-    def enter_now(self) -> int | None:
+    def enter_now(self) -> Ticket | None:
         """A ticket for `leave`, unless the read must wait."""
         return None if self._waiting else self._ticket(self._clock())
 
-    async def wait(self) -> int | None:
+    async def wait(self) -> Ticket | None:
         """None if the read is refused."""
-        turn: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
+        turn: asyncio.Future[Ticket | None] = asyncio.get_running_loop().create_future()
         self._waiting.append((self._clock(), turn))
         self._set_timer()
         return await turn
 
-    def leave(self, ticket: int) -> None:
+    def leave(self, ticket: Ticket) -> None:
+        (_, began), now = ticket, self._clock()
+        if len(self._running) > _LEAST_AT_ONCE:
+            self._crowded = now
         self._running.pop(ticket, None)
-        self._finished.append(self._clock())
+        self._finished.append(now)
+        if self._crowded < began or now - began < self._base_seconds:
+            self._base_seconds += (now - began - self._base_seconds) / _SMOOTHING
         if self._waiting:
             self._advance()
 
     def note_refusal(self) -> None:
         self._refused = self._clock()
 
-    def _ticket(self, now: float) -> int | None:
-        while self._finished and self._finished[0] < now - self._seconds:
+    def _ticket(self, now: float) -> Ticket | None:
+        since = now - max(self._seconds, 2 * self._base_seconds)
+        while self._finished and self._finished[0] < since:
             self._finished.popleft()
         if len(self._running) >= max(_LEAST_AT_ONCE, len(self._finished)):
-            oldest, began = next(iter(self._running.items()))
-            if began > now - _SLOW * self._seconds:
+            oldest = next(iter(self._running))
+            if oldest[1] > now - _SLOW * self._seconds:
                 return None
             del self._running[oldest]
-        self._running[ticket := next(self._tickets)] = now
+        self._running[ticket := (next(self._tickets), now)] = None
         return ticket
 
     def _advance(self) -> None:

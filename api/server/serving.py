@@ -16,6 +16,7 @@ from feedloom.api.server.client_waits import IDLE_SECONDS, ClientWaits
 from feedloom.api.server.connection import Connection
 from feedloom.api.server.open_files import raise_open_files_limit
 from feedloom.api.services import Services
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import background
 from feedloom.schemas.errors import SetupError
 
@@ -58,7 +59,7 @@ class _Server(uvicorn.Server):
 
 
 async def serve_until(
-    stop: asyncio.Event, services: Services, listener: socket.socket, on_ready: Callable[[], object] = bool
+    stop: asyncio.Event, services: Services, listener: socket.socket, on_ready: Callable[[], object] = ignore
 ) -> None:
     """Finishes the requests under way before it returns."""
     from feedloom.api.access.gate import Gate

@@ -10,6 +10,7 @@ from feedloom.consumers.verify.finding import Finding, Subject
 from feedloom.consumers.verify.homes import HomeCheck
 from feedloom.consumers.verify.listings import check_listings
 from feedloom.consumers.verify.stored_facts import StoredFacts
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import bounded_map, chunks
 from feedloom.schemas.errors import Unreadable
 from feedloom.schemas.tables import COUNTS, COVERAGE, OUTBOX, POSTS, REACTIONS, RELATIONS
@@ -55,7 +56,7 @@ class Verifier:
             if findings:
                 await self._settle()
                 earlier = {finding[:2] for finding in findings}
-                again = await self._look({finding.subject for finding in findings}, bool, with_home_posts=False)
+                again = await self._look({finding.subject for finding in findings}, ignore, with_home_posts=False)
                 findings = [finding for finding in again if finding[:2] in earlier]
         return findings
 

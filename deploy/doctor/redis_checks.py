@@ -5,12 +5,14 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from feedloom.deploy.doctor.finding import Finding, check_clock, ok, problem, warning
+from feedloom.runtime.callbacks import ignore
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.times import system_clock
-from feedloom.storage.cache.redis_connection import Word, open_connection
+from feedloom.storage.cache.redis_connection import Script, Word, open_connection
+from feedloom.storage.cache.redis_tracking import Tracking
 
 
-async def check_redis(url: str) -> AsyncIterator[Finding]:
+async def check_redis(url: str, keyspace: str) -> AsyncIterator[Finding]:
     async with open_connection(url, system_clock) as connection:
 
         async def call(*words: Word) -> Any:
@@ -29,5 +31,13 @@ async def check_redis(url: str) -> AsyncIterator[Finding]:
         if info.get("maxmemory") == "0" or info.get("maxmemory_policy") == "noeviction":
             yield warning("it never evicts", "Give it a `maxmemory`, and `maxmemory-policy allkeys-lru`")
         yield await check_clock(unix_time)
-        if not await connection.call("CLIENT", "TRACKING", "ON", may_fail=True):
-            yield warning("it refuses `CLIENT TRACKING`, so pages are slower", "Allow it, with `PING` and `EVALSHA`")
+        await (tracking := Tracking(connection, f"{keyspace}:", ignore)).start()
+        if tracking.state != "on":
+            yield warning(
+                "it does not tell of changed keys, so pages are slower",
+                "Allow `CLIENT TRACKING` and `PING`, and leave `protocol` out of the URL",
+            )
+        script = Script.of(b"return 1")
+        await connection.evaluate(script, [])
+        if not await connection.call("EVALSHA", script.digest, 0, may_fail=True):
+            yield warning("it refuses `EVALSHA`, so pages are slower", "Allow it")

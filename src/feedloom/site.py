@@ -20,6 +20,7 @@ from feedloom.consumers.handlers.by_topic import build_handlers
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.deploy.migrate import migrate
 from feedloom.facts.kinds import Facts
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import background, together, unless_stopped
 from feedloom.runtime.polling import next_multiple_of
 from feedloom.runtime.retrying import until_available
@@ -75,7 +76,7 @@ class Site:
         """Applies the embedded log beside the block. On the cluster, workers do that."""
         return background(self._consume_embedded(self.log)) if isinstance(self.log, EmbeddedLog) else nullcontext()
 
-    async def work_until(self, stop: asyncio.Event, on_start: Callable[["FaustWorker"], object] = bool) -> None:
+    async def work_until(self, stop: asyncio.Event, on_start: Callable[["FaustWorker"], object] = ignore) -> None:
         """When a broker's failure crashes Faust, another is started in its place."""
         from feedloom.consumers.faust.worker import FaustWorker
 

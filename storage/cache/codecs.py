@@ -15,11 +15,12 @@ class Codec(NamedTuple):
     """Estimates, from the encoded record, how much memory it takes once it is decoded."""
 
 
-def json_codec(kind: Any, empty_bytes: int = 200) -> Codec:
-    """`empty_bytes` is the memory that a record takes with nothing in it."""
+def json_codec(kind: Any, empty_bytes: int = 200, copies: int = 1) -> Codec:
+    """`empty_bytes` is the memory that a record takes with nothing in it, and `copies` how often it holds the rest."""
 
     def weigh(encoded: bytes) -> int:
         # A string takes up to four bytes a character, and a profile is held as JSON too.
-        return empty_bytes + len(encoded) * (2 if encoded.isascii() else 5) + _ITEM_BYTES * encoded.count(b",")
+        content = len(encoded) * (2 if encoded.isascii() else 5) + _ITEM_BYTES * encoded.count(b",")
+        return empty_bytes + copies * content
 
     return Codec(msgspec.json.encode, msgspec.json.Decoder(kind).decode, weigh)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
+from feedloom.runtime.callbacks import ignore
 from feedloom.storage.entries import Entry
 from feedloom.storage.versions import Versions
 
@@ -109,7 +110,7 @@ class NoCache:
         return list(map((await load(list(keys))).get, keys))
 
     async def begin_fill(self, keys: Sequence[str]) -> FinishFill:
-        return bool
+        return ignore
 
     async def peek(self, key: str) -> bytes | None:
         return None

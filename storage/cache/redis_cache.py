@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iter
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
 
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import DEFAULT_TIMELINE_CACHE_SIZE
@@ -37,6 +38,8 @@ _TOKEN_SECONDS = 30
 _VALUE_SECONDS = 86_400
 _HEAD_SECONDS = 7 * 86_400
 _TAG_BYTES = 8
+_LAYOUT = b"2"
+"""Raise it when a cached value is encoded differently, so that no build reads what another wrote."""
 _TOKEN, _VALUE = b"T", b"V"
 _KEYS_PER_CALL = 2_000
 
@@ -62,7 +65,7 @@ class RedisCache:
         self._disputed_micros: int | None = None
         self._value_loads, self._head_loads = SharedLoads[bytes](), SharedLoads[Head]()
         self.tracking: Tracking | None = None
-        self._on_changed: OnChanged = bool
+        self._on_changed: OnChanged = ignore
         self._tracked_tag = b""
 
     @property
@@ -264,7 +267,7 @@ class RedisCache:
 @lru_cache(1)
 def _tag_of(cache_version: str, server: str) -> bytes:
     return (
-        hashlib.blake2b(cache_version.encode(), digest_size=_TAG_BYTES).digest()
+        hashlib.blake2b(cache_version.encode(), digest_size=_TAG_BYTES, person=_LAYOUT).digest()
         if server_of(cache_version) == server
         else b""
     )

@@ -17,6 +17,7 @@ from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError
 
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import background, together
 from feedloom.schemas.errors import SetupError
 from feedloom.schemas.times import SECOND, Clock
@@ -65,9 +66,9 @@ class RedisConnection(asyncio.Protocol):
         self._failed_micros: int | None = None
         self.round_trips = 0
         self.last_failure = ""
-        self.on_changed: Callable[[list[bytes] | None], object] = bool
+        self.on_changed: Callable[[list[bytes] | None], object] = ignore
         """Gets the tracked keys that have changed, or None if all may have."""
-        self.on_lost: Callable[[], object] = bool
+        self.on_lost: Callable[[], object] = ignore
 
     @property
     def database(self) -> int:

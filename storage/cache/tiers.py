@@ -30,7 +30,10 @@ Stale = tuple["Records[Any, Any]", Collection[Any]]
 
 
 class Records(Generic[Id, V]):
-    """One kind of record. They are shared between requests, so nobody may change what one says."""
+    """One kind of record. They are shared between requests, so nobody may change what one says.
+
+    A record may have a field for what follows from the rest, which is filled in when it is first needed.
+    """
 
     def __init__(
         self,
@@ -102,7 +105,7 @@ class Tiers:
         # Going round the cache because the store is slow to give its version would only make the store slower.
         await self._versions.current()
         if (synced := self.cache.sync()) is None:
-            return await self.fetch_more(*wants)
+            return await self.fetch_after_sync(*wants)
         remembered, lacking = [], []
         for records, ids, into, hot in wants:
             if absent := self.tracked.take(records.name, ids, {}):
@@ -110,11 +113,11 @@ class Tiers:
                 ids = set(ids).difference(absent)
             remembered.append((records, ids, into, hot))
         if lacking:
-            await self.fetch_more(*lacking)  # which travels with the sync
+            await self.fetch_after_sync(*lacking)  # which travels with the sync
         await synced
-        return await self.fetch_more(*remembered)
+        return await self.fetch_after_sync(*remembered)
 
-    async def fetch_more(self, *wants: Want) -> None:
+    async def fetch_after_sync(self, *wants: Want) -> None:
         """For a request that has called `fetch`, which proved the memory as fresh as Redis. It may take no trip."""
         is_tracked = self.cache.is_tracking()
         if not (is_tracked or 0 <= self._clock() - self._short_life_began < SHORT_LIFE_MICROS):
@@ -149,7 +152,7 @@ class Tiers:
                     self.short_lived.keep(records.name, each, record, records.codec.weigh(records.codec.encode(record)))
 
     async def _through_cache(self, wants: list[Want]) -> list[dict[Any, Any]]:
-        named = {f"{records.name}:{each}": (records, each) for records, ids, _, _ in wants for each in ids}
+        named = {records.key(each): (records, each) for records, ids, _, _ in wants for each in ids}
         decoded: dict[str, Any] = {}
         missed: list[str] = []
 

@@ -5,6 +5,7 @@ import random
 import secrets
 from collections.abc import Callable
 
+from feedloom.runtime.callbacks import ignore
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
 from feedloom.schemas.tables import NODES
@@ -26,7 +27,7 @@ class Minter:
     """
 
     def __init__(
-        self, store: Store, clock: Clock, nodes: int = LEASED_NODES, check_clock: Callable[[], object] = bool
+        self, store: Store, clock: Clock, nodes: int = LEASED_NODES, check_clock: Callable[[], object] = ignore
     ) -> None:
         self._store, self._clock, self._nodes, self._check_clock = store, clock, nodes, check_clock
         self._turn = asyncio.Lock()

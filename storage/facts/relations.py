@@ -130,7 +130,7 @@ class Relationships(Struct, omit_defaults=True):
         return other in self.follows and other not in self.muted and other not in self.blocked
 
 
-_CODEC = json_codec(Relationships, empty_bytes=2_400)
+_CODEC = json_codec(Relationships, empty_bytes=3_200, copies=2)  # the claims name the followees again
 
 
 class Relations:

@@ -10,9 +10,10 @@ from httpx import ASGITransport
 
 from feedloom.api.access.gate import Gate
 from feedloom.api.access.rate_limit import RateLimit
+from feedloom.api.access.tokens import Tokens, mint_token
 from feedloom.api.app import build_app
 from feedloom.api.services import Services
-from feedloom.schemas.errors import RateLimited, SetupError
+from feedloom.schemas.errors import RateLimited, SetupError, Unauthorized
 from feedloom.schemas.settings import Settings
 from feedloom.streams.publishing.post_ids import LeasedNodes
 from tests.support.commands import run, running
@@ -259,6 +260,15 @@ async def test_putting_a_fast_clock_right_does_not_lengthen_a_rate_limit(embedde
             clock.advance(seconds)
             answer = await api.get(path(ann), headers=bearing(token(ann)))
     assert (answer.status_code, int(answer.headers["Retry-After"]) <= 60) == (429, True)
+
+
+async def test_a_remembered_token_is_refused_once_it_expires():
+    settings, clock = Settings(jwt_secret=SECRET), ManualClock()
+    tokens, minted = Tokens(settings, clock), mint_token(settings, "ann", None, 600)
+    assert await tokens.identify(minted) is await tokens.identify(minted)
+    clock.advance(3_600)
+    with pytest.raises(Unauthorized, match="expired"):
+        await tokens.identify(minted)
 
 
 def test_a_rate_limit_ends_when_it_says():

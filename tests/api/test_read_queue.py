@@ -49,6 +49,17 @@ def test_it_runs_as_many_as_it_has_lately_finished(queue, time):
     assert len(fill(queue)) == 16
 
 
+@pytest.mark.parametrize(("seconds_of", "least", "most"), [(lambda _: 0.15, 200, 10**6), (lambda n: n / 200, 16, 40)])
+def test_more_reads_run_on_a_slow_store_but_not_on_a_full_processor(queue, time, seconds_of, least, most):
+    for _ in range(10):
+        tickets = fill(queue)
+        time.now += seconds_of(len(tickets))
+        for ticket in tickets:
+            queue.leave(ticket)
+        time.now += 0.001
+    assert least <= len(tickets) <= most
+
+
 async def test_slow_reads_hold_up_no_other(queue, time):
     fill(queue)
     task = await waiting(queue)

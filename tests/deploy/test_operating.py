@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from feedloom.deploy.doctor.redis_checks import check_redis
 from feedloom.site import open_site
 from tests.support import commands
 from tests.support.commands import running
 from tests.support.events import created, unique
 from tests.support.missing import program
 from tests.support.scrapes import scrape
-from tests.support.sites import Api, SiteApi, fresh_namespace
+from tests.support.sites import Api, SiteApi, fresh_namespace, redis_user_without
 from tests.support.waiting import eventually
 
 MONITORING = Path(__file__).parents[2] / "deploy/monitoring"
@@ -67,3 +68,12 @@ async def test_a_stalled_worker_fails_its_health_check(api, tmp_path, monkeypatc
             answer = await eventually(lambda: probes.get("/healthz"), lambda answer: not answer.is_success)
             assert answer.json()["detail"] == "stalled: partition 0 of posts has not moved for 1 s"
         worker.kill()
+
+
+@pytest.mark.parametrize(
+    ("right", "said"),
+    [("debug", None), ("client|tracking", "changed keys"), ("ping", "changed keys"), ("evalsha", "EVALSHA")],
+)
+async def test_doctor_names_each_missing_right_that_slows_pages(redis_url, right, said):
+    findings = [each async for each in check_redis(redis_user_without(right, redis_url), "doctor")]
+    assert [said in each.text for each in findings if each.level != "ok"] == [True] * bool(said)

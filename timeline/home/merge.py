@@ -107,11 +107,13 @@ class HomeEntries:
         celebrities = authors & (self.sources.claims.celebrities | self._pulled)
         if celebrities and (len(celebrities) <= _HEADS_WORTH_MEMORY_ALONE or tiers.shared):
             some = heapq.nsmallest(bounds.celebrity_heads, celebrities)  # the same each time, so they stay cached
-            await tiers.fetch_more(outboxes.heads.want([each for each in some if each not in heads], heads, hot=True))
+            await tiers.fetch_after_sync(
+                outboxes.heads.want([each for each in some if each not in heads], heads, hot=True)
+            )
         if is_first_page and tiers.shared:
             for number, some in enumerate(chunks(authors - heads.keys(), bounds.outboxes_per_read)):
                 async with tiers.long_reads if number else nullcontext():
-                    await tiers.fetch_more(outboxes.latest.want(some, heads))
+                    await tiers.fetch_after_sync(outboxes.latest.want(some, heads))
 
     def _live_claims(self) -> list[Claim]:
         versions, now = self._data.versions.fresh, self._data.clock()

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.polling import IDLE_POLL_SECONDS, Demand
 from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidInput, PollExpired
@@ -52,7 +53,7 @@ class RecentChanges:
         self._round: asyncio.Task[None] | None = None
         self._caught_up_micros = 0
         self.demand = Demand()
-        self.on_authors: Callable[[Set[str]], object] = bool
+        self.on_authors: Callable[[Set[str]], object] = ignore
         """Is told whose posts have changed."""
         self.on_followers: Callable[[Set[str]], object] | None = None
         """Is told whose relations have changed. Without it, they are not read."""

@@ -29,6 +29,7 @@ class RankedFeed:
     async def page(self, reader: str, limit: int = 20, cursor: str | None = None) -> Page[RankedPost]:
         start = decode_cursor(cursor, RankedCursor)
         rest = start.rest if start else None
+        await self._data.versions.current()  # an idle process knows only then whether it has a cache
         recent: dict[str, list[Recent]] = {}
         want = self._data.reactions.recents.want([reader] if self._data.tiers.shared else (), recent)
         home = await self._reader.open_home(reader, self._settings.rank_candidates, rest, want)

@@ -37,7 +37,7 @@ async def _examine() -> bool:
     if settings.redis:
         from feedloom.deploy.doctor.redis_checks import check_redis
 
-        sound.append(await _report("Redis", check_redis(settings.redis)))
+        sound.append(await _report("Redis", check_redis(settings.redis, settings.keyspace_name)))
     return all(sound)
 
 

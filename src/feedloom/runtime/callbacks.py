@@ -1,0 +1,5 @@
+"""A callback for a caller who wants no news."""
+
+
+def ignore(*_: object) -> None:
+    pass
