@@ -106,7 +106,7 @@ async def test_a_site_of_the_last_release_is_upgraded_whole(released, settings, 
         await new.settle()
         for url, answer in before.items():
             now = steady((await new.get(url)).json())
-            if "ranked" in url:  # its cursor holds the time of the first page
+            if "next_cursor" in answer:  # a cursor may be spelt anew; the old one is among the URLs
                 now["next_cursor"] = now["next_cursor"] and answer["next_cursor"]
             assert kept(now, answer) == answer, url
         assert (await new.post(path("ann", "posts"), **RETRIED)).json()["id"] == retried

@@ -41,10 +41,10 @@ def keep_after_a_turn(read_through):
 
 
 PLANTS = {
-    "celebrities-not-pulled": Plant(0, Coverage, "add_pulled_authors"),
-    "long-fan-outs-dropped": Plant(0, LongFanOut, "finish"),
-    "inbox-version-ignored": Plant(4, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
-    "likes-outlive-erasure": Plant(6, LikeFacts, "apply", like_whoever_is_deleted),
+    "celebrities-not-pulled": Plant(8, Coverage, "add_pulled_authors"),
+    "long-fan-outs-dropped": Plant(2, LongFanOut, "finish"),
+    "inbox-version-ignored": Plant(1, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
+    "likes-outlive-erasure": Plant(8, LikeFacts, "apply", like_whoever_is_deleted),
     "heads-miss-deliveries": Plant(1, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
     "memory-filled-late": Plant(4, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),
