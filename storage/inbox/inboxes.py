@@ -95,7 +95,7 @@ class OpenInbox:
     def first_slice_reaches(self, floor: int) -> bool:
         """Whether the cache has given the entries that were asked for first, with none missing down to `floor`."""
         entries, (count, _) = self._head.entries, self._first_slice
-        return entries[-1].post_id >= floor if len(entries) == count else self._head.cut == floor == 0
+        return entries[-1].post_id >= floor if 0 < len(entries) == count else self._head.cut == floor == 0
 
     def forget_first_slice(self) -> None:
         """From now on, each slice is read when it is asked for."""

@@ -9,6 +9,7 @@ from feedloom.schemas.ids import MAX_POST_ID
 from feedloom.storage.cache.interface import Head
 from feedloom.storage.cache.redis_cache import connect_redis
 from feedloom.storage.entries import Entry
+from feedloom.storage.inbox.inboxes import OpenInbox
 from feedloom.storage.versions import Versions
 from tests.support.events import unique
 from tests.support.sites import settle_cache_version
@@ -93,3 +94,11 @@ async def test_a_head_keeps_its_claims_and_lives_a_week(cache):
     await deliver(cache, *range(10, 60))
     assert (await cache.ask_head("ann", 1, None)())[:2] == (b"claims", [Entry(59, "민준")])
     assert 6 * 86_400 < await cache.connection.call("TTL", cache._head_prefix + "ann") <= 7 * 86_400
+
+
+async def test_a_request_may_ask_for_more_pages_after_it_has_read_a_run(embedded_api, ann):
+    """As the ranked feed does."""
+    inbox = OpenInbox(embedded_api.site.data.inboxes, ann, 5, None)
+    await inbox.claims()
+    inbox.forget_first_slice()
+    assert not inbox.first_slice_reaches(0)
