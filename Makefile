@@ -5,7 +5,7 @@ READY := .venv/installed
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo cluster lint quick test faults generated schemas
+.PHONY: install demo cluster postgres lint quick test faults generated schemas
 
 install: $(READY)
 
@@ -14,6 +14,9 @@ demo: $(READY)
 
 cluster: $(READY)
 	$(BIN)/feedloom demo --cluster
+
+postgres: $(READY)
+	$(BIN)/feedloom demo --postgres
 
 lint: $(READY)
 	$(BIN)/ruff check .

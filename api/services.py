@@ -45,7 +45,7 @@ class Services:
         await self._data.versions.current()
         backlog = await measure_backlog(self._data.progress, self._log)
         return Status(
-            mode="cluster" if self.settings.clustered else "embedded",
+            mode=self.settings.mode,
             lag=backlog.events,
             lag_seconds=round(backlog.waited_seconds(self.clock()), 3),
             expired_unread=backlog.expired_unread,

@@ -11,10 +11,10 @@ from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
 from feedloom.storage.progress.offsets import Progress
 from feedloom.streams.embedded.log import EmbeddedLog
+from feedloom.streams.trimming import keep_trimming
 
 _RECORDS_PER_READ = 500
 _POLL_SECONDS = 0.1
-_TRIM_SECONDS = 60
 _REWRITE_SECONDS = 1
 _MOST_REWRITTEN_BYTES = 128 * 2**20  # writes wait for a rewrite, so a larger file is left to `migrate`
 
@@ -43,13 +43,8 @@ async def _feed(pipeline: Pipeline, log: EmbeddedLog, topic: Topic, offset: int)
 
 
 async def _trim(log: EmbeddedLog, progress: Progress) -> None:
-    async def trim_some() -> int:
-        return await log.trim(await progress.read())
-
     await until_available(log.finish_erasures)
-    while True:
-        if not await until_available(trim_some):
-            await asyncio.sleep(_TRIM_SECONDS)
+    await keep_trimming(log.trim, progress)
 
 
 async def _rewrite_after_erasures(log: EmbeddedLog, progress: Progress) -> None:

@@ -1,6 +1,7 @@
 """Takes records from any source and applies them in batches, several at once. Cancelling it loses nothing."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from feedloom.streams.admission import admit, admit_despite_misspelling, judged_
 from feedloom.streams.log import Message, Record
 from feedloom.streams.upgrade_notes import Upgrade
 
+logger = logging.getLogger(__name__)
+
 PublishLetters = Callable[[list[Message]], Awaitable[object]]
 """Takes the dead letters of a batch."""
 
@@ -28,6 +31,7 @@ _BATCHES_AT_ONCE = 3
 _OPEN_RECORDS = 20_000
 _HELD_BYTES = 8 * 2**20
 _IDLE_TURNS = 3
+_DRAIN_SECONDS = 20
 
 
 class _Job(NamedTuple):
@@ -71,6 +75,13 @@ class Pipeline:
         """Waits until everything submitted is applied and acknowledged."""
         for lane in self._lanes.values():
             await lane.tracker.wait_until_empty()
+
+    async def drain_before_stopping(self) -> None:
+        try:
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                await self.drain()
+        except TimeoutError:
+            logger.warning("Stopping with unfinished events, which the next worker will apply")
 
     def is_in_long_work(self, partition: Partition, offset: int) -> bool:
         return (partition, offset) in self._lanes[partition[0]].in_long_work

@@ -22,7 +22,7 @@ _CLIENTS = "SELECT address, port, driver_name, request_count FROM system_views.c
 
 
 async def refuse_running_processes(settings: Settings) -> None:
-    found = await _on_cluster(settings) if settings.clustered else await asyncio.to_thread(_on_file, settings)
+    found = await asyncio.to_thread(_on_file, settings) if settings.embedded else await _on_cluster(settings)
     if found:
         raise SetupError(
             "the format cannot change while the earlier release is running. Stop these, and run `feedloom migrate` "

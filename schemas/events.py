@@ -24,6 +24,7 @@ from feedloom.schemas.times import NO_TIME, SECOND, to_micros
 from feedloom.schemas.topics import Topic
 
 LINK_FIELDS = ("reply_to", "quote_of", "repost_of")
+POST_ID_FIELDS = ("id", "post", *LINK_FIELDS)
 MAX_AHEAD_MICROS = 300 * SECOND
 
 

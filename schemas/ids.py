@@ -12,6 +12,7 @@ EPOCH_MS = 946_684_800_000  # 2000-01-01T00:00:00Z
 NODE_BITS = 10
 SEQUENCE_BITS = 12
 LEASED_NODES = 512  # the upper half belongs to outside producers
+OUTSIDE_BITS = NODE_BITS - 1 + SEQUENCE_BITS
 MAX_POST_ID = 2**63 - 1
 KEY_PREFIX = "key:"
 
@@ -61,6 +62,11 @@ def parse_post_name(value: str | int, field: str) -> PostName:
 
 def snowflake(unix_ms: int, node: int, sequence: int) -> int:
     return ((unix_ms - EPOCH_MS) << NODE_BITS | node) << SEQUENCE_BITS | sequence
+
+
+def outside_id(unix_ms: int, number: int) -> int:
+    """One of that millisecond's ids that no lease covers, chosen by the low bits of `number`."""
+    return snowflake(unix_ms, LEASED_NODES, 0) | number % (1 << OUTSIDE_BITS)
 
 
 def created_micros(post_id: int) -> int:

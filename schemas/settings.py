@@ -19,8 +19,9 @@ DEFAULT_TIMELINE_CACHE_SIZE = 1_000
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _NAMESPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _KEYSPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")  # Cassandra allows 48, and `_derived` takes 8
-_SECRETS = ("api_keys", "monitoring_keys", "jwt_secret", "redis", "kafka_password", "cassandra_password")
+_SECRETS = ("api_keys", "monitoring_keys", "jwt_secret", "postgres", "redis", "kafka_password", "cassandra_password")
 
+Mode = Literal["embedded", "postgres", "cluster"]
 _Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
@@ -30,8 +31,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     ## Servers
     data_dir: str = ".feedloom"
     """The embedded mode's folder"""
+    postgres: str = ""
+    """A `postgresql://` URL, for [the PostgreSQL mode](postgres.md)"""
     kafka: str = ""
-    """`host:port,...`. Set it and `FEEDLOOM_CASSANDRA`, or neither for the embedded mode"""
+    """`host:port,...`. Set it and `FEEDLOOM_CASSANDRA` for the cluster mode. With no server, the mode is embedded"""
     cassandra: str = ""
     """`host:port,...`"""
     redis: str = ""
@@ -39,7 +42,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     namespace: str = "feedloom"
     """The topics' prefix"""
     keyspace: str = ""
-    """The keyspace, consumer group and cache prefix; else the namespace. A new one is [rebuilt](rebuilding.md)"""
+    """The keyspace or schema, the consumer group and the cache prefix; else the namespace"""
     retention_days: Annotated[int, Meta(ge=-1, le=36_500)] | None = None
     """How long the log keeps events; -1 is for ever. Unset, new topics get 30 and `migrate` changes no others"""
     partitions: Annotated[int, Meta(ge=1, le=1_000)] = 8
@@ -50,6 +53,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Partition keys in one `IN`"""
     cassandra_datacenter: str = ""
     """The data centre to use; else that of the first node to answer"""
+    postgres_connections: Annotated[int, Meta(ge=1, le=100)] = 6
+    """The most that one process opens. A worker opens one more"""
+    key_wait_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 30
+    """How long an event given to `publish` waits for the post that it names by key. Then it is a dead letter"""
 
     ## Secure connections
     kafka_tls: bool = False
@@ -168,7 +175,16 @@ class Settings(Struct, frozen=True, kw_only=True):
             raise BadSettings(problems)
 
     def _problems(self) -> Iterator[str]:
-        if bool(self.kafka) != bool(self.cassandra):
+        if self.postgres and (self.kafka or self.cassandra):
+            yield (
+                "FEEDLOOM_POSTGRES takes the place of FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA, and a site has one store "
+                "and one log. Unset it, or them"
+            )
+        elif self.postgres and not self.postgres.startswith(("postgresql://", "postgres://")):
+            yield "FEEDLOOM_POSTGRES: expected a postgresql:// URL"
+        elif self.postgres and self.keyspace_name.startswith("pg_"):
+            yield "FEEDLOOM_KEYSPACE (the namespace, unless set): PostgreSQL reserves the names that begin with pg_"
+        elif bool(self.kafka) != bool(self.cassandra):
             yield "set both FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA, or neither for the embedded mode"
         for server in ("kafka", "cassandra"):
             prefix = ENV_PREFIX + server.upper()
@@ -230,8 +246,12 @@ class Settings(Struct, frozen=True, kw_only=True):
         return Path(self.data_dir, "consumer.lock")
 
     @property
-    def clustered(self) -> bool:
-        return bool(self.kafka)
+    def mode(self) -> Mode:
+        return "cluster" if self.kafka else "postgres" if self.postgres else "embedded"
+
+    @property
+    def embedded(self) -> bool:
+        return self.mode == "embedded"
 
     @property
     def has_credentials(self) -> bool:

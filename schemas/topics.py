@@ -21,6 +21,9 @@ CONSUMED_TOPICS: tuple[Topic, ...] = tuple(topic for topic in Topic if topic not
 FACT_TOPICS = (Topic.USERS, Topic.RELATIONS, Topic.POSTS, Topic.REACTIONS)
 """In the order for loading: deletions, suspensions and blocks come before the posts that they hide."""
 
+STAGING = "publish"
+"""Stands for a topic where an event is refused on its way from PostgreSQL's `publish` to the log."""
+
 Partition = tuple[Topic, int]
 Offsets = dict[Partition, int]
 """For each partition, the offset just after some record."""

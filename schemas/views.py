@@ -160,7 +160,7 @@ class NodeLease(Struct):
 
 
 class Status(Struct):
-    mode: Literal["embedded", "cluster"]
+    mode: Literal["embedded", "postgres", "cluster"]
     lag: int
     lag_seconds: float
     expired_unread: int

@@ -1,4 +1,4 @@
-"""The wide-column store that Cassandra and SQLite both provide."""
+"""The wide-column store that Cassandra, PostgreSQL and SQLite each provide."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, Protocol
@@ -56,6 +56,9 @@ class Store(Protocol):
 
     async def boot_id(self) -> str | None:
         """Changes whenever derived cells may have been lost. None when the store cannot tell."""
+
+    async def history_id(self) -> int:
+        """Changes whenever the store and its log may together have gone back in time, as in a failover."""
 
     async def server_micros(self) -> int | None:
         """The time on a server of the store. None if the store has no clock but ours."""

@@ -36,6 +36,7 @@ class Versions:
         self.clock_check = ClockCheck(store, clock)
         """Claims last until a time, so a process with a wrong clock neither makes nor trusts one."""
         self._last = CurrentVersions(0, None, "", 0)
+        self.history_id = 0
         self._demand = Demand()
         self._readings = Batcher[None, None, CurrentVersions](lambda *_: self.refresh())
         self._renewals = Batcher[None, None, None](lambda *_: self.renew_cache_version())
@@ -53,13 +54,16 @@ class Versions:
     async def refresh(self) -> CurrentVersions:
         asked = self._clock()
         stored, boot_id = await self._stored(), await self._store.boot_id()
+        history_id = await self._store.history_id()
         with Decoding(META, _SCOPE):
             random_part, lease_seconds, *store_format = stored.get(_INBOX, "/0").split("/")
             refuse_newer(int(store_format[0].removeprefix("format ")) if store_format else 0)
         is_known = boot_id is not None and random_part and self.clock_check.is_right
         inbox_version = f"{random_part}.{boot_id}" if is_known else None
         if not (self.fresh and self._last.asked_micros > asked):  # a later reading may have overtaken this one
-            self._last = CurrentVersions(asked, inbox_version, stored.get(_CACHE, ""), int(lease_seconds))
+            # What was cached before the store went back in time must not be used.
+            self.history_id, cache_version = history_id, f"{history_id or ''}{stored.get(_CACHE, '')}"
+            self._last = CurrentVersions(asked, inbox_version, cache_version, int(lease_seconds))
             self.cache_history.note(self._last.cache_version, asked, self._clock())
         return self._last
 

@@ -41,12 +41,13 @@ class _Survey(NamedTuple):
 
 
 async def measure_backlog(progress: Progress, log: Log) -> Backlog:
+    staged = await log.staged()
     applied, extents, waiting_from, oldest_micros, new_losses, _, replaced = await _survey(progress, log)
     waiting = sum(max(0, extents[partition].end - offset) for partition, offset in waiting_from.items())
     return Backlog(
-        events=max(waiting, len(replaced)),  # what the old topic held is not known to be applied
+        events=max(staged.events + waiting, len(replaced)),  # what the old topic held is not known to be applied
         replaced_topics=replaced,
-        oldest_micros=oldest_micros,
+        oldest_micros=min(filter(None, (oldest_micros, staged.oldest_micros)), default=None),
         expired_unread=sum({**await progress.losses(), **new_losses}.values()),
         dead_letters=sum(
             end - max(start, applied.get(partition, 0))  # their progress is how far they have been retried
@@ -101,6 +102,10 @@ async def _survey(progress: Progress, log: Log) -> _Survey:
 
 async def wait_for_earlier_events(progress: Progress, log: Log) -> None:
     """Until all that is in the log now is applied. Unlike `lag` 0, this comes under steady traffic too."""
+    staged = first = await log.staged()
+    while staged.oldest_micros is not None and staged.oldest_micros <= first.newest_micros:
+        await asyncio.sleep(_POLL_SECONDS)
+        staged = await log.staged()
     survey = await _survey(progress, log)
     refuse_replaced(survey.replaced)
     ends = {partition: survey.extents[partition].end for partition in survey.waiting_from}

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.times import system_clock
-from feedloom.schemas.topics import CONSUMED_TOPICS, Offsets, Topic
+from feedloom.schemas.topics import CONSUMED_TOPICS, STAGING, Offsets, Topic
 from feedloom.storage.sqlite.disk_set import disk_set
 from feedloom.streams.admission import admit
 from feedloom.streams.log import Log, Message, Record
@@ -29,6 +29,11 @@ class Letter(NamedTuple):
         except (KeyError, ValueError):
             origin = record.partition[0], record.partition[1], record.offset
         return cls(record, *origin, headers.get("reason", "not sent by a worker"), "truncated" in headers)
+
+    @property
+    def goes_to_staging(self) -> bool:
+        """It may name posts by key, which no topic allows."""
+        return self.topic.rpartition(".")[2] == STAGING and not self.truncated
 
     def to_retry(self) -> Message | None:
         """A sound event goes to its own topic, wherever it came from. None for what cannot be sent again."""

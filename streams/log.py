@@ -1,4 +1,4 @@
-"""The event log that Kafka and the embedded file both provide."""
+"""The event log that Kafka, PostgreSQL and the embedded file each provide."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -37,6 +37,14 @@ class RecordRun(NamedTuple):
     """Where reading stopped. Offsets have gaps, so this can be well past the last record."""
 
 
+class Staged(NamedTuple):
+    """Events that are published, but have no offset yet. Only PostgreSQL has any."""
+
+    events: int = 0
+    oldest_micros: int | None = None
+    newest_micros: int = 0
+
+
 class Log(Protocol):
     """Any call may raise `Unavailable`."""
 
@@ -44,6 +52,9 @@ class Log(Protocol):
         """Returns once all are durable. A failed call may have published any of them."""
 
     async def extents(self) -> dict[Partition, Extent]: ...
+
+    async def staged(self) -> Staged:
+        """Ask before `extents`, or an event could pass from the one to the other unseen."""
 
     async def topic_ids(self) -> dict[Topic, str]:
         """For each topic that exists, what tells it from an earlier one of its name. Empty if the log cannot tell."""

@@ -12,6 +12,7 @@ from tests.support.events import unique
 from tests.support.missing import go_without, start
 from tests.support.sites import THRESHOLD, fresh_namespace, new_site
 
+MODES = ["embedded", "postgres", "cluster"]
 KEPT_STACK = os.environ.get("FEEDLOOM_TEST_STACK_DIR")
 for variable in [name for name in os.environ if name.startswith("FEEDLOOM_")]:
     del os.environ[variable]  # tests must never reach the site that the shell points at
@@ -26,6 +27,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         variants = item.callspec.id.split("-") if hasattr(item, "callspec") else []
         own = {"guarded", "three_nodes"} & set(item.fixturenames)
+        if "stack" not in item.fixturenames and ("postgres_stack" in item.fixturenames or "postgres" in variants):
+            own.add("postgres")
         if own or "stack" in item.fixturenames or {"cluster", "redis"} & set(variants):
             item.add_marker(pytest.mark.xdist_group(min(own, default="servers")))
             item.add_marker(pytest.mark.servers)
@@ -44,6 +47,21 @@ def stack(tmp_path_factory):
 @pytest.fixture(scope="session")
 def servers(stack):
     return Settings.from_env(stack.environment() | {"FEEDLOOM_PARTITIONS": "3"})
+
+
+@pytest.fixture(scope="session")
+def postgres_stack(tmp_path_factory):
+    """With a Redis of its own."""
+    stack = Stack(tmp_path_factory.mktemp("postgres"), postgres=True)
+    try:
+        yield start(stack)
+    finally:
+        stack.down(wipe=True)
+
+
+@pytest.fixture(scope="session")
+def postgres_servers(postgres_stack):
+    return Settings.from_env(postgres_stack.environment() | {"FEEDLOOM_PARTITIONS": "3"})
 
 
 @pytest.fixture(scope="session")
@@ -74,9 +92,16 @@ async def sqlite_and_log(embedded_settings):
         yield backends
 
 
-@pytest.fixture(params=["embedded", "cluster"])
+@pytest.fixture(scope="session")
+async def postgres_backends(postgres_servers):
+    async with fresh_namespace(postgres_servers) as settings, connect(settings) as backends:
+        yield backends
+
+
+@pytest.fixture(params=MODES)
 def backends(request):
-    return request.getfixturevalue("sqlite_and_log" if request.param == "embedded" else "cassandra_and_kafka")
+    names = {"embedded": "sqlite_and_log", "postgres": "postgres_backends", "cluster": "cassandra_and_kafka"}
+    return request.getfixturevalue(names[request.param])
 
 
 @pytest.fixture
@@ -94,23 +119,27 @@ def _site_fixtures(scope):
         async with new_site(tmp_path_factory, celebrity_threshold=THRESHOLD) as api:
             yield api
 
+    async def postgres(postgres_servers, tmp_path_factory):
+        async with new_site(tmp_path_factory, postgres_servers, celebrity_threshold=THRESHOLD) as api:
+            yield api
+
     async def cluster(servers, tmp_path_factory):
         async with new_site(tmp_path_factory, servers, celebrity_threshold=THRESHOLD) as api:
             yield api
 
-    return [pytest.fixture(each, scope=scope) for each in (embedded, cluster)]
+    return [pytest.fixture(each, scope=scope) for each in (embedded, postgres, cluster)]
 
 
-embedded_api, cluster_api = _site_fixtures("session")
-own_embedded_api, own_cluster_api = _site_fixtures("module")
+embedded_api, postgres_api, cluster_api = _site_fixtures("session")
+own_embedded_api, own_postgres_api, own_cluster_api = _site_fixtures("module")
 
 
-@pytest.fixture(params=["embedded", "cluster"])
+@pytest.fixture(params=MODES)
 def api(request):
     return request.getfixturevalue(f"{request.param}_api")
 
 
-@pytest.fixture(params=["embedded", "cluster"])
+@pytest.fixture(params=MODES)
 def own_api(request):
     """A site that only this module's tests share, for those that look at all of it or damage it."""
     return request.getfixturevalue(f"own_{request.param}_api")

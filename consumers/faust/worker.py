@@ -29,7 +29,7 @@ from feedloom.streams.log import Record
 
 logger = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 20
+_STOP_SECONDS = 20
 _BUFFERED_RECORDS = 4_096
 
 
@@ -68,7 +68,7 @@ class FaustWorker:
                 stopping.cancel()
                 faust_run.cancel()
                 try:
-                    async with asyncio.timeout(_DRAIN_SECONDS):
+                    async with asyncio.timeout(_STOP_SECONDS):
                         await self._app.stop()
                 except TimeoutError:
                     logger.warning("Faust did not stop in time. Its partitions move on when its session ends")
@@ -95,11 +95,7 @@ class FaustWorker:
     async def _drain(self) -> None:
         self._draining = True
         if self._pipeline:
-            try:
-                async with asyncio.timeout(_DRAIN_SECONDS):
-                    await self._pipeline.drain()
-            except TimeoutError:
-                logger.warning("Stopping with unfinished events, which the next worker will apply")
+            await self._pipeline.drain_before_stopping()
 
     async def _consume(self, topic: Topic, stream: Any) -> None:
         try:

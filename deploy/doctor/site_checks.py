@@ -44,7 +44,7 @@ async def check_site(log: Log, data: Repositories) -> AsyncIterator[Finding]:
 
 def check_processes(processes: list[Process]) -> Iterator[Finding]:
     for process in processes:
-        clock = judge_clock(f"the clock of {process.name}", process.clock_skew_micros / SECOND, "Cassandra's")
+        clock = judge_clock(f"the clock of {process.name}", process.clock_skew_micros / SECOND, "the store's")
         if clock.level != "ok":
             yield clock
     by_redis = defaultdict(list)

@@ -40,6 +40,10 @@ class Instance:
         return launch.ports if launch else []
 
     @property
+    def was_launched(self) -> bool:
+        return self._launch_path.exists()
+
+    @property
     def address(self) -> str:
         return self.server.address_format.format(host=HOST, port=self.ports[0])
 
@@ -52,7 +56,7 @@ class Instance:
             if (
                 (launch := self._last_launch())
                 and launch.pid
-                and self.folder.samefile(psutil.Process(launch.pid).cwd())
+                and Path(psutil.Process(launch.pid).cwd()).is_relative_to(self.folder.resolve())
             ):
                 return launch.pid
         return None
@@ -88,7 +92,7 @@ class Instance:
         deadline = time.monotonic() + _STOP_SECONDS
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)
-            process.terminate()
+            process.send_signal(self.server.stop_signal)
             process.resume()  # a frozen process would not act on the signal
             while self.pid is not None:
                 if time.monotonic() > deadline:
@@ -96,7 +100,7 @@ class Instance:
                 time.sleep(_POLL_SECONDS)
 
     def wipe(self) -> None:
-        if self._launch_path.exists():  # a folder that the stack never ran in is somebody else's
+        if self.was_launched:  # a folder that the stack never ran in is somebody else's
             shutil.rmtree(self.folder)
 
     def _note(self, launch: _Launch) -> None:
@@ -105,7 +109,7 @@ class Instance:
         pending.replace(self._launch_path)
 
     def _last_launch(self) -> _Launch | None:
-        if not self._launch_path.exists():
+        if not self.was_launched:
             return None
         return msgspec.json.decode(self._launch_path.read_bytes(), type=_Launch)
 
@@ -113,7 +117,7 @@ class Instance:
         try:
             with socket.create_connection((HOST, self.ports[0]), timeout=2) as connection:
                 connection.sendall(self.server.greeting)
-                return bool(connection.recv(4_096))
+                return bool(answer := connection.recv(4_096)) and answer.startswith(self.server.answer)
         except OSError:
             return False
 

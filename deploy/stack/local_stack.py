@@ -8,6 +8,7 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from feedloom.deploy.stack.instance import Instance
+from feedloom.deploy.stack.postgres import postgres_server
 from feedloom.deploy.stack.programs import MissingProgram
 from feedloom.deploy.stack.servers import servers_of
 from feedloom.schemas.errors import SetupError
@@ -24,8 +25,12 @@ class Stack:
         report: Callable[[str], None] = lambda step: None,
         nodes: int | None = None,
         extra: Mapping[str, Mapping[str, object]] | None = None,
+        postgres: bool | None = None,
     ) -> None:
-        """A stack keeps the number of nodes that it began with. `extra` has more settings for each kind."""
+        """A stack keeps the number of nodes that it began with. `extra` has more settings for each kind.
+
+        `postgres` chooses that in place of Kafka and Cassandra. By default it does if only that is there, or runs.
+        """
         self.folder = (folder or user_data_path("feedloom") / "stack").resolve()
         began_with = len(list(self.folder.glob("kafka*/launch.json")))
         if nodes not in (None, 1, 3):
@@ -36,7 +41,18 @@ class Stack:
             )
         self.nodes = nodes or began_with or 1
         servers = servers_of(self.nodes, lambda name: self.instances[name].ports, extra or {})
+        servers.append(postgres_server((extra or {}).get("postgres", {})))
         self.instances: dict[str, Instance] = {server.name: Instance(server, self.folder) for server in servers}
+        if postgres is None:
+            own, kafka = self.instances["postgres"], self.instances["kafka"]
+            postgres = own.was_launched and (not kafka.was_launched or bool(own.pid and not kafka.pid))
+        if postgres and nodes == 3:
+            raise SetupError("--nodes is for Kafka and Cassandra. The stack has one PostgreSQL")
+        self._needed = {"postgres"} if postgres else {"kafka", "cassandra"}
+        self._chosen = [each for each in self.instances.values() if each.server.kind in {*self._needed, _OPTIONAL}]
+        self.instances = {
+            name: each for name, each in self.instances.items() if each in self._chosen or each.was_launched
+        }
         self._report = report
 
     def running(self) -> set[str]:
@@ -49,17 +65,19 @@ class Stack:
         except OSError as error:
             raise SetupError(f"cannot create {self.folder}: {error.strerror}") from None
         with self._lock():
-            wanted = [instance for instance in self.instances.values() if instance.pid or self._obtain(instance)]
+            wanted = [instance for instance in self._chosen if instance.pid or self._obtain(instance)]
             stopped = [instance for instance in wanted if not instance.pid]
             for instance in stopped:  # peers are told each other's ports, which then cannot move
-                instance.reserve_ports({port for other in wanted for port in other.ports}, may_move=self.nodes == 1)
+                instance.reserve_ports(
+                    {port for other in self.instances.values() for port in other.ports}, may_move=self.nodes == 1
+                )
             for instance in stopped:
                 self._report(f"Starting {instance.server.name}")
                 instance.launch(set())
             for instance in wanted:
                 instance.wait_until_it_answers()
                 self._report(f"{instance.server.name} answers at {instance.address}")
-            if self.nodes > 1:
+            if self.nodes > 1 and "kafka" in self._needed:
                 from feedloom.deploy.stack.quorum import wait_until_nodes_meet
 
                 wait_until_nodes_meet(Settings.from_env(self.environment()), self.nodes)
@@ -79,10 +97,11 @@ class Stack:
 
     def environment(self) -> dict[str, str]:
         running = {self.instances[name].server.kind for name in self.running()}
-        if stopped := {"kafka", "cassandra"} - running:
-            raise SetupError(f"not running: {', '.join(sorted(stopped))}. Run `feedloom stack up`")
+        if stopped := self._needed - running:
+            flag = " --postgres" * ("postgres" in stopped)
+            raise SetupError(f"not running: {', '.join(sorted(stopped))}. Run `feedloom stack up{flag}`")
         addresses: dict[str, list[str]] = defaultdict(list)
-        for each in self.instances.values():
+        for each in self._chosen:
             if each.server.kind in running:
                 addresses[ENV_PREFIX + each.server.kind.upper()].append(each.address)
         replication = {f"{ENV_PREFIX}REPLICATION": str(self.nodes)} if self.nodes > 1 else {}

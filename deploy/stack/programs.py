@@ -34,6 +34,13 @@ def find_redis() -> str:
     return _on_path("redis-server", "Redis", "redis-server", "redis")
 
 
+def find_postgres() -> Path:
+    """The folder of its programs, which Debian keeps off the path."""
+    if debian := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")):
+        return debian[-1].parent
+    return Path(_on_path("initdb", "PostgreSQL", "postgresql", "postgresql")).resolve().parent
+
+
 def _on_path(command: str, title: str, debian: str, homebrew: str) -> str:
     if found := shutil.which(command):
         return found

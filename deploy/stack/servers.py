@@ -1,7 +1,8 @@
-"""How each server of the local stack is configured, launched and greeted."""
+"""How Kafka, Cassandra and Redis of the local stack are configured, launched and greeted."""
 
 import json
 import shutil
+import signal
 import struct
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -35,6 +36,9 @@ class Server:
     greeting: bytes
     """The smallest request that the server answers once it is up."""
     address_format: str = "{host}:{port}"
+    answer: bytes = b""
+    """How that answer begins."""
+    stop_signal: int = signal.SIGTERM
 
     @property
     def kind(self) -> str:
@@ -207,6 +211,3 @@ def servers_of(
         ),
         Server("redis", find_redis, None, 1, prepare_redis, b"PING\r\n", "redis://{host}:{port}"),
     ]
-
-
-SERVERS = tuple(servers_of(1, lambda _: (), {}))

@@ -1,4 +1,4 @@
-"""Puts one site together from its settings: embedded or cluster, the same parts above three interfaces."""
+"""Puts one site together from its settings: in each mode, the same parts above three interfaces."""
 
 import asyncio
 import logging
@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -18,6 +17,8 @@ from feedloom.consumers.dead_letters import publish_letters
 from feedloom.consumers.embedded_worker import consume_embedded
 from feedloom.consumers.handlers.by_topic import build_handlers
 from feedloom.consumers.pipeline import Pipeline
+from feedloom.consumers.postgres.worker import PostgresWorker
+from feedloom.consumers.stall_watch import Consumer
 from feedloom.deploy.migrate import migrate
 from feedloom.facts.kinds import Facts
 from feedloom.runtime.callbacks import ignore
@@ -31,6 +32,8 @@ from feedloom.schemas.times import Clock, system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.storage.cache.interface import Cache, NoCache
 from feedloom.storage.format_version import check_format, stored_version
+from feedloom.storage.postgres.database import connect_postgres
+from feedloom.storage.postgres.store import PostgresStore
 from feedloom.storage.progress.offsets import Progress
 from feedloom.storage.progress.process_list import REPORT_SECONDS, Process, ProcessList
 from feedloom.storage.repositories import Repositories
@@ -41,6 +44,7 @@ from feedloom.storage.versions import Versions
 from feedloom.streams.backlog import close_gaps
 from feedloom.streams.embedded.log import EmbeddedLog
 from feedloom.streams.log import Log, ends_of
+from feedloom.streams.postgres.log import PostgresLog
 from feedloom.streams.replaced_topics import (
     HOW_TO_ACCEPT,
     describe_replaced,
@@ -50,9 +54,6 @@ from feedloom.streams.replaced_topics import (
 )
 from feedloom.streams.restored_store import keep_refusing_restores, refuse_copied_store, refuse_store_behind_workers
 from feedloom.streams.upgrade_notes import Upgrade
-
-if TYPE_CHECKING:
-    from feedloom.consumers.faust.worker import FaustWorker
 
 logger = logging.getLogger(__name__)
 
@@ -73,24 +74,29 @@ class Site:
         return Facts(self.data, self.log, self.settings.celebrity_threshold)
 
     def consuming_if_embedded(self) -> AbstractAsyncContextManager[None]:
-        """Applies the embedded log beside the block. On the cluster, workers do that."""
+        """Applies the embedded log beside the block. In the other modes, workers do that."""
         return background(self._consume_embedded(self.log)) if isinstance(self.log, EmbeddedLog) else nullcontext()
 
-    async def work_until(self, stop: asyncio.Event, on_start: Callable[["FaustWorker"], object] = ignore) -> None:
-        """When a broker's failure crashes Faust, another is started in its place."""
-        from feedloom.consumers.faust.worker import FaustWorker
+    async def work_until(self, stop: asyncio.Event, on_start: Callable[[Consumer], object] = ignore) -> None:
+        """When a server's failure ends the consumer, another is started in its place."""
 
         async def consume() -> None:
             await unless_stopped(stop, self._prepare_to_consume())
-            if not stop.is_set():
-                on_start(worker := FaustWorker(self.settings, self._new_pipeline, self._check_topics))
-                async with background(self._keep_watch()), background(self._keep_notes()):
+            if stop.is_set():
+                return
+            async with background(self._keep_notes()):
+                if isinstance(self.log, PostgresLog):
+                    on_start(worker := PostgresWorker(self.settings, self.log, self.data, self._new_pipeline))
                     await worker.run(stop)
+                else:
+                    await self._consume_kafka(stop, on_start)
 
         await until_available(consume)
 
     async def keep_refusing_restores(self) -> None:
         """Raises once the store turns out to be from a backup. The log may have been down when the site opened."""
+        if isinstance(self.log, PostgresLog):
+            return  # its log goes back in time with it, which the history id tells
         await together(
             until_available(lambda: refuse_store_behind_workers(self.data.progress, self.log)),
             keep_refusing_restores(self.data.store, self.data.progress),
@@ -98,7 +104,7 @@ class Site:
 
     def reporting(self, command: str) -> AbstractAsyncContextManager[None]:
         """Keeps this process on the list that `doctor` reads."""
-        return background(self._keep_reporting(command)) if self.settings.clustered else nullcontext()
+        return nullcontext() if self.settings.embedded else background(self._keep_reporting(command))
 
     async def _keep_reporting(self, command: str) -> None:
         processes, name = ProcessList(self.data.store), f"{command} {os.getpid()} on {socket.gethostname()}"
@@ -108,6 +114,13 @@ class Site:
                     Process(name, __version__, self.data.clock_check.skew_micros, self.data.cache.server)
                 )
             await next_multiple_of(REPORT_SECONDS)
+
+    async def _consume_kafka(self, stop: asyncio.Event, on_start: Callable[[Consumer], object]) -> None:
+        from feedloom.consumers.faust.worker import FaustWorker
+
+        on_start(worker := FaustWorker(self.settings, self._new_pipeline, self._check_topics))
+        async with background(self._keep_watch()):
+            await worker.run(stop)
 
     async def _consume_embedded(self, log: EmbeddedLog) -> None:
         # Two consumers on one file would be right, but would do everything twice.
@@ -125,7 +138,8 @@ class Site:
         await until_available(lambda: self.data.versions.adopt_lease(self.settings.lease_seconds))
         await self._check_topics()
         await until_available(lambda: refuse_store_behind_workers(self.data.progress, self.log))
-        await until_available(lambda: close_gaps(self.data.progress, self.log))
+        if not isinstance(self.log, PostgresLog):  # which has no gaps, and takes offsets only from a worker's session
+            await until_available(lambda: close_gaps(self.data.progress, self.log))
 
     async def _check_topics(self) -> None:
         await until_available(lambda: refuse_other_topics(self.data.progress, self.log))
@@ -162,12 +176,12 @@ class Site:
             await asyncio.sleep(_GAP_CHECK_SECONDS)
             await until_available(lambda: close_gaps(self.data.progress, self.log))
 
-    def _new_pipeline(self) -> Pipeline:
+    def _new_pipeline(self, progress: Progress | None = None) -> Pipeline:
         handlers = build_handlers(self.data, self.log, self.settings.celebrity_threshold)
         return Pipeline(
             handlers,
             partial(publish_letters, self.log),
-            self.data.progress,
+            progress or self.data.progress,
             self.settings,
             Upgrade(self.log),
             self.data.metrics,
@@ -176,12 +190,17 @@ class Site:
 
 @asynccontextmanager
 async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[tuple[Store, Log]]:
-    if not settings.clustered:
+    if settings.embedded:
         async with open_sqlite(settings.embedded_file) as file:
             yield SqliteStore(file, clock), EmbeddedLog(file, settings.retention_days or DEFAULT_RETENTION_DAYS, clock)
         return
 
-    # The drivers take a second to import, which the embedded mode need not pay.
+    if settings.postgres:
+        async with connect_postgres(settings.postgres, settings.postgres_connections) as database:
+            yield PostgresStore(database, settings.keyspace_name), PostgresLog(database, settings)
+        return
+
+    # The drivers take a second to import, which the other modes need not pay.
     from feedloom.storage.cassandra.session import connect_cassandra
     from feedloom.storage.cassandra.store import CassandraStore
     from feedloom.streams.kafka.log import connect_kafka
@@ -198,7 +217,7 @@ async def connect(settings: Settings, clock: Clock = system_clock) -> AsyncItera
 
 async def _check_log(log: Log, progress: Progress, *, needs_log: bool, may_be_restored: bool) -> None:
     if missing := await log.missing_topics():
-        raise SetupError(f"Kafka lacks the topics {', '.join(missing)}. Run `feedloom migrate`")
+        raise SetupError(f"the log lacks the topics {', '.join(missing)}. Run `feedloom migrate`")
     if replaced := await find_replaced_topics(progress, log):
         if needs_log:
             refuse_replaced(replaced)
@@ -218,16 +237,14 @@ async def open_site(
     may_be_restored: bool = False,
 ) -> AsyncIterator[Site]:
     """`create` is for the embedded mode, which needs no `migrate` to begin. Reading can do without the log."""
-    if not (create or settings.clustered or settings.embedded_file.exists()):
+    if settings.embedded and not (create or settings.embedded_file.exists()):
         raise SetupError(
             f"there is no site in {settings.embedded_file}. "
-            "Set FEEDLOOM_DATA_DIR, or FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA"
+            "Set FEEDLOOM_DATA_DIR, or FEEDLOOM_POSTGRES, or FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA"
         )
     async with AsyncExitStack() as opened:
         store, log = await opened.enter_async_context(connect(settings, clock))
-        if not settings.clustered and (
-            await stored_version(store) == 0 or len(await log.missing_topics()) == len(Topic)
-        ):
+        if settings.embedded and (await stored_version(store) == 0 or len(await log.missing_topics()) == len(Topic)):
             await migrate(settings, store, log)
         await check_format(store)
         if not may_be_restored:

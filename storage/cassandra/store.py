@@ -118,6 +118,9 @@ class CassandraStore:
                 after = rows[-1][1]
         return keys
 
+    async def history_id(self) -> int:
+        return 0  # Kafka stays ahead of a restored keyspace, which is noticed by that
+
     async def _select(
         self, table: Table[K, P], keys: Collection[K], clauses: str, values: Row
     ) -> dict[K, list[Cell[P]]]:

@@ -86,6 +86,9 @@ class SqliteStore:
     async def boot_id(self) -> str | None:
         return ""  # inboxes share one write-ahead log with the claims about them
 
+    async def history_id(self) -> int:
+        return 0
+
     async def server_micros(self) -> int | None:
         return None
 

@@ -12,7 +12,7 @@ from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.storage.sqlite.file import Connection, SqliteFile
 from feedloom.streams.embedded import erased_text as log_texts
 from feedloom.streams.embedded.erased_text import Subject
-from feedloom.streams.log import Extent, Message, Record, RecordRun
+from feedloom.streams.log import Extent, Message, Record, RecordRun, Staged
 
 _TRIMMED_PER_CALL = 5_000
 _ERASING_TOPICS = (Topic.POSTS, Topic.USERS, Topic.WORK)
@@ -83,6 +83,9 @@ class EmbeddedLog:
         first = "SELECT MIN(log_offset) FROM log WHERE log.topic = log_topics.topic"
         rows = self._file.query(f"SELECT topic, COALESCE(({first}), end_offset), end_offset FROM log_topics")
         return {(Topic(topic), 0): Extent(start, end) for topic, start, end in rows}
+
+    async def staged(self) -> Staged:
+        return Staged()
 
     async def topic_ids(self) -> dict[Topic, str]:
         missing = await self.missing_topics()

@@ -12,7 +12,7 @@ from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.streams.kafka.admin import KafkaAdmin
 from feedloom.streams.kafka.producer import KafkaProducer
 from feedloom.streams.kafka.range_reader import RangeReader
-from feedloom.streams.log import Extent, Message, RecordRun
+from feedloom.streams.log import Extent, Message, RecordRun, Staged
 
 _SETTLING_SECONDS = 30
 
@@ -27,6 +27,9 @@ class KafkaLog:
 
     async def extents(self) -> dict[Partition, Extent]:
         return await asyncio.to_thread(self._admin.extents)
+
+    async def staged(self) -> Staged:
+        return Staged()
 
     async def topic_ids(self) -> dict[Topic, str]:
         return await asyncio.to_thread(self._admin.topic_ids)

@@ -14,7 +14,7 @@ from msgspec import UNSET, UnsetType
 
 from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidValue, SetupError
-from feedloom.schemas.events import LINK_FIELDS, Event, encode_event
+from feedloom.schemas.events import POST_ID_FIELDS, Event, encode_event
 from feedloom.schemas.fields import Extra, Visibility
 from feedloom.schemas.ids import is_serial
 from feedloom.schemas.settings import Settings, parse_addresses
@@ -30,8 +30,6 @@ logger = logging.getLogger(__name__)
 E = TypeVar("E", bound=Event)
 Id = str | int
 At = datetime | None
-
-_POST_FIELDS = ("id", "post", *LINK_FIELDS)
 
 
 class _Process:
@@ -276,7 +274,7 @@ class Publisher:
 
 
 def _refuse_serial_ids(event: Event) -> None:
-    for name in _POST_FIELDS:
+    for name in POST_ID_FIELDS:
         if (post_id := getattr(event, name, None)) and is_serial(int(post_id)):
             raise InvalidValue(f"{name}: {post_id} is no Feedloom id. Use `mint_id`, and pass your own id as `key`")
 

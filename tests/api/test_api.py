@@ -211,7 +211,7 @@ async def test_values_at_the_limits_are_kept(api, ann):
 
 async def test_status_and_health(api):
     status = await api.json("/v1/status")
-    assert (status["mode"] == "cluster", status["celebrity_threshold"]) == (api.site.settings.clustered, 3)
+    assert (status["mode"], status["celebrity_threshold"]) == (api.site.settings.mode, 3)
     assert await api.json("/healthz") == await api.json("/readyz") == {"status": "ok"}
 
 

@@ -50,7 +50,7 @@ async def settings(servers_or_none, embedded_settings):
 @asynccontextmanager
 async def serving(settings, release, folder):
     env = settings.to_env() | release
-    commands = [["serve", "--port", 0], *[["worker"]] * settings.clustered]
+    commands = [["serve", "--port", 0], *[["worker"]] * (not settings.embedded)]
     with ExitStack() as started:
         processes = [started.enter_context(running(*c, env=env, log_path=folder / unique(c[0]))) for c in commands]
         async with Api(base_url=await processes[0].url(), timeout=30) as api:

@@ -1,4 +1,4 @@
-"""What both stores promise."""
+"""What every store promises."""
 
 import asyncio
 
@@ -66,7 +66,7 @@ async def test_post_ids_descend_and_the_limit_is_for_each_key(store):
 
 async def test_text_stays_text_and_ascends_by_code_point(store):
     key = unique("'; DROP TABLE users; --")
-    names = sorted(["", "007", "7", "Ann", "ann", "é", "\uffee", "😀", "a'b", '"', "%s?"])
+    names = sorted(["", "\x00", "007", "7", "Ann", "ann", "é", "\uffee", "😀", "a'b", '"', "%s?"])
     await store.write(USERS, [Write([key], name, b"", 1) for name in names])
     assert [cell.position async for cell in walk(store, USERS, key, page=2)] == names
 

@@ -1,4 +1,4 @@
-"""What both logs promise."""
+"""What every log promises."""
 
 from feedloom.schemas.times import SECOND, system_clock
 from feedloom.schemas.topics import Topic

@@ -82,7 +82,8 @@ async def test_the_summary_names_the_site_and_counts_what_is_no_new_follow(own_a
     loaded, *counts, site = (await load(own_api, "follows", rows)).stdout.splitlines()
     assert (loaded[:16], counts) == ("Loaded 1 follows", ["Pending follows skipped: 1", "Repeated rows: 1"])
     settings = own_api.site.settings
-    places = [settings.kafka, settings.cassandra] if settings.clustered else [settings.data_dir]
+    places = [settings.data_dir] if settings.embedded else [settings.kafka, settings.cassandra, settings.keyspace_name]
+    places.append(settings.postgres.rpartition("@")[2])
     assert all(each in site for each in [settings.keyspace_name, *places]), site
     assert [await texts(own_api, reader) for reader in (ann, bob)] == [["for followers"], []]
 

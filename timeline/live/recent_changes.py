@@ -48,7 +48,7 @@ class RecentChanges:
         self._log, self._data, self._size = log, data, size
         self._relations = Tail(log, Topic.RELATIONS, _FOLLOWS_REACH)
         self.generation = 0
-        """Changes when a topic is replaced. A position means nothing in another."""
+        """Changes when a topic is replaced, or may have lost its end. A position means nothing in another."""
         self._forget_posts()
         self._round: asyncio.Task[None] | None = None
         self._caught_up_micros = 0
@@ -130,6 +130,7 @@ class RecentChanges:
     async def _read_progress(self) -> Offsets:
         applied, topics = await self._data.progress.read_with_topics()
         generation = sum(topics.get(topic, KnownTopic()).generation for topic in (Topic.POSTS, Topic.RELATIONS))
+        generation += self._data.versions.history_id
         if generation != self.generation:
             self.generation, self._relations = generation, Tail(self._log, Topic.RELATIONS, _FOLLOWS_REACH)
             self._forget_posts()

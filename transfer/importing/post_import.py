@@ -12,7 +12,7 @@ from feedloom.facts.posts import deleted_post
 from feedloom.runtime.concurrency import chunks, chunks_from_thread
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import Event, PostHidden, PostUnhidden
-from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, created_micros, key_digest, snowflake
+from feedloom.schemas.ids import created_micros, key_digest, outside_id
 from feedloom.schemas.times import DAY, from_micros
 from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.post_keys import key_name
@@ -42,8 +42,7 @@ class _Unplaced:
     def candidate(self, attempt: int) -> int:
         """Its date, and 21 hashed bits in the nodes of outside producers."""
         bits = int.from_bytes(hashlib.blake2b(b"%b/%d" % (self.seed, attempt), digest_size=4).digest())
-        node, sequence = divmod(bits % (LEASED_NODES << SEQUENCE_BITS), 1 << SEQUENCE_BITS)
-        return snowflake(self.draft.created_ms or 0, LEASED_NODES + node, sequence)
+        return outside_id(self.draft.created_ms or 0, bits)
 
     def is_stored_as(self, post: StoredPost) -> bool:
         """Whether an earlier run made this post of this row."""

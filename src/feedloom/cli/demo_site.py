@@ -15,20 +15,20 @@ from feedloom.deploy.migrate import migrate
 from feedloom.deploy.stack.local_stack import Stack
 from feedloom.runtime.concurrency import background
 from feedloom.schemas.errors import SetupError
-from feedloom.schemas.settings import Settings
+from feedloom.schemas.settings import Mode, Settings
 from feedloom.site import Site, connect, open_site
 
 _HONOURED = ("FEEDLOOM_CELEBRITY_THRESHOLD", "FEEDLOOM_ACTIVE_SECONDS", "FEEDLOOM_RANK")
 
 
 @contextmanager
-def throwaway_settings(*, cluster: bool, stack_folder: Path | None, defaults: dict[str, str]) -> Iterator[Settings]:
+def throwaway_settings(mode: Mode, stack_folder: Path | None, defaults: dict[str, str]) -> Iterator[Settings]:
     environment = defaults | {name: value for name, value in os.environ.items() if value and name.startswith(_HONOURED)}
-    if not cluster:
+    if mode == "embedded":
         with TemporaryDirectory(prefix="feedloom-demo-") as folder:
             yield Settings.from_env(environment | {"FEEDLOOM_DATA_DIR": folder})
         return
-    stack = Stack(stack_folder, notes.print)
+    stack = Stack(stack_folder, notes.print, postgres=mode == "postgres")
     already_running = stack.running()
     try:
         start(stack)
@@ -40,7 +40,7 @@ def throwaway_settings(*, cluster: bool, stack_folder: Path | None, defaults: di
 
 @asynccontextmanager
 async def throwaway_site(settings: Settings) -> AsyncIterator[Site]:
-    if not settings.clustered:
+    if settings.embedded:
         async with open_site(settings) as site, site.consuming_if_embedded():
             yield site
         return

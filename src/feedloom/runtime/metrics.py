@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess, values
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
-from feedloom.schemas.topics import CONSUMED_TOPICS
+from feedloom.schemas.topics import CONSUMED_TOPICS, STAGING
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 
@@ -39,11 +39,12 @@ class Metrics:
         def counters(name: str, meaning: str, label: str, kinds: Iterable[str]) -> list[Counter]:
             return list(map(Counter(name, meaning, [label], "feedloom", registry=registry).labels, kinds))
 
-        def by_topic(name: str, meaning: str) -> dict[str, Counter]:
-            return dict(zip(CONSUMED_TOPICS, counters(name, meaning, "topic", CONSUMED_TOPICS), strict=True))
+        def by_topic(name: str, meaning: str, *others: str) -> dict[str, Counter]:
+            topics = (*CONSUMED_TOPICS, *others)
+            return dict(zip(topics, counters(name, meaning, "topic", topics), strict=True))
 
         self.events = by_topic("events", "Records that were handled")
-        self.refused = by_topic("refused_events", "Records that went to the dead letters")
+        self.refused = by_topic("refused_events", "Records that went to the dead letters", STAGING)
         self.deliveries = counter("deliveries", "Inbox rows that were pushed")
         self.pushed_posts, self.pulled_posts = counters(
             "posts", "New posts, by whether they are pushed or left to be pulled", "mode", ("push", "pull")

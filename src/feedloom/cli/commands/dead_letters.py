@@ -8,13 +8,14 @@ import typer
 from rich.table import Column, Table
 from rich.text import Text
 
-from feedloom.cli.loading import load_messages, progress_bars
+from feedloom.cli.loading import catch_up, load_messages, progress_bars
 from feedloom.cli.running import inert, inert_json, notes, out, piped_output, run_job, settings_from_env
 from feedloom.runtime.concurrency import async_chunks
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import from_micros
 from feedloom.site import open_site
 from feedloom.streams.dead_letters import Letter, letter_ends, letters_between, open_letters
+from feedloom.streams.postgres.log import PostgresLog
 
 app = typer.Typer(no_args_is_help=True, help="Records that the workers refused.")
 
@@ -71,12 +72,19 @@ async def _retry(settings: Settings) -> int:
         ends = await letter_ends(site.log)
         letters = open_letters(site.log, await site.data.progress.read(), ends)
         async for chunk in async_chunks(letters, _LETTERS_AT_ONCE):
-            messages = [message for letter in chunk if (message := letter.to_retry())]
+            staged = [letter.record.value for letter in chunk if letter.goes_to_staging]
+            messages = [message for letter in chunk if not letter.goes_to_staging and (message := letter.to_retry())]
+            if staged and isinstance(site.log, PostgresLog):
+                await site.log.staging.publish(staged)
             with progress_bars() as bars:
                 await load_messages(site, messages, len(messages), bars, f"Retried {sent:,}")
             await site.data.progress.advance({letter.record.partition: letter.record.offset + 1 for letter in chunk})
-            sent, kept = sent + len(messages), kept + len(chunk) - len(messages)
+            count = len(staged) + len(messages)
+            sent, kept = sent + count, kept + len(chunk) - count
         await site.data.progress.advance(ends)
+        if (await site.log.staged()).events:
+            with progress_bars() as bars:
+                await catch_up(site, bars)
         back = sum([1 async for _ in letters_between(site.log, ends, await letter_ends(site.log))])
     out.print(f"Retried {sent:,}. Refused since: {back:,}")
     if kept:

@@ -26,7 +26,7 @@ from feedloom.runtime.concurrency import background
 from feedloom.runtime.retrying import until_available
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import Event
-from feedloom.schemas.settings import Settings
+from feedloom.schemas.settings import Mode, Settings
 from feedloom.schemas.views import Post
 from feedloom.site import Site
 from feedloom.streams.log import message_for
@@ -41,6 +41,7 @@ _TRICKLE_SECONDS = (1.5, 4.5)
 
 def demo(
     cluster: Annotated[bool, typer.Option("--cluster", help="Run on local Kafka, Cassandra and Redis.")] = False,
+    postgres: Annotated[bool, typer.Option("--postgres", help="Run on local PostgreSQL and Redis.")] = False,
     follows: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, allow_dash=True, help="A graph to load.")
     ] = None,
@@ -48,10 +49,13 @@ def demo(
     stack_folder: Folder = None,
 ) -> None:
     """Start on throwaway data, load a graph and posts, show a timeline, and keep serving."""
+    if cluster and postgres:
+        raise InvalidInput("pass --cluster or --postgres, not both")
+    mode: Mode = "cluster" if cluster else "postgres" if postgres else "embedded"
     defaults = {} if follows else {"FEEDLOOM_CELEBRITY_THRESHOLD": str(COMMUNITY_THRESHOLD)}
     with (
         listen("127.0.0.1", port) as listener,
-        throwaway_settings(cluster=cluster, stack_folder=stack_folder, defaults=defaults) as settings,
+        throwaway_settings(mode, stack_folder, defaults) as settings,
     ):
         try:
             run_job(_demo(settings, follows, listener))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from feedloom.cli.running import inert, out, run_job, settings_from_env
 from feedloom.deploy.doctor.finding import Finding, ok, problem, warning
+from feedloom.deploy.doctor.postgres_checks import check_postgres
 from feedloom.deploy.doctor.settings_checks import check_names, check_secrecy
 from feedloom.deploy.doctor.site_checks import check_site
 from feedloom.schemas.errors import BadSettings, FeedloomError, Refused, Unavailable
@@ -31,7 +32,11 @@ async def _examine() -> bool:
     if not await _report("Settings", _check_settings()):
         return False
     settings = settings_from_env()
-    sound = [await (_examine_cluster(settings) if settings.clustered else _report("Site", _check_site(settings)))]
+    if settings.mode == "cluster":
+        sound = [await _examine_cluster(settings)]
+    else:
+        has_store = settings.embedded or await _report("PostgreSQL", check_postgres(settings))
+        sound = [has_store and await _report("Site", _check_site(settings))]
     if settings.jwt_public_key:
         sound.append(await _report("Login", _check_login(settings)))
     if settings.redis:
@@ -81,7 +86,7 @@ async def _check_settings() -> AsyncIterator[Finding]:
         settings = settings_from_env()
         for finding in check_secrecy(settings):
             yield finding
-        yield ok(f"valid, for the {'cluster' if settings.clustered else 'embedded'} mode")
+        yield ok(f"valid, for the {settings.mode} mode")
 
 
 async def _bad_settings(environment: dict[str, str]) -> list[str]:
@@ -124,7 +129,7 @@ async def _check_kafka(settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def _check_site(settings: Settings) -> AsyncIterator[Finding]:
-    if not (settings.clustered or settings.embedded_file.exists()):
+    if settings.embedded and not settings.embedded_file.exists():
         yield warning(f"there is none in {settings.embedded_file}", "Run `feedloom serve`, or set FEEDLOOM_DATA_DIR")
         return
     async with open_site(replace(settings, redis=""), create=False, needs_log=False) as site:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 from msgspec.structs import replace
@@ -63,7 +64,7 @@ def import_(
     )
     settings = settings_from_env()
     with ExitStack() as scratch:
-        if dry_run and not settings.clustered and not settings.embedded_file.exists():
+        if dry_run and settings.embedded and not settings.embedded_file.exists():
             settings = replace(settings, data_dir=scratch.enter_context(TemporaryDirectory()))
         if run_job(_import(settings, kind, file, options, dry_run)):
             raise typer.Exit(1)
@@ -105,9 +106,14 @@ async def import_file(
 
 
 def site_line(settings: Settings) -> str:
-    """A shell that lacks the cluster's settings writes to a local file, which should not go unseen."""
-    if not settings.clustered:
+    """A shell that lacks the servers' settings writes to a local file, which should not go unseen."""
+    if settings.embedded:
         return f"Site: the embedded file {settings.embedded_file.resolve()}"
+    if settings.postgres:
+        place = urlsplit(settings.postgres)
+        return (
+            f"Site: the schema {settings.keyspace_name} on PostgreSQL at {place.netloc.rpartition('@')[2]}{place.path}"
+        )
     return (
         f"Site: the namespace {settings.namespace} on Kafka at {settings.kafka}, "
         f"and the keyspace {settings.keyspace_name} on Cassandra at {settings.cassandra}"

@@ -22,10 +22,13 @@ from feedloom.runtime.concurrency import background, together
 from feedloom.schemas.cql import keyspace_definitions, table_definition
 from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.settings import DEFAULT_REPLICAS, Settings
+from feedloom.schemas.sql import all_definitions
 from feedloom.schemas.tables import ALL_TABLES, FORMAT_VERSION
 from feedloom.storage.progress.offsets import Progress
 from feedloom.streams.backlog import measure_backlog
 from feedloom.streams.kafka.topic_plan import plan_topics
+
+_PLACES = {"cluster": "on the cluster", "postgres": "on PostgreSQL"}
 
 Host = Annotated[str, typer.Option(help="A loopback address, unless a key or a secret is set.")]
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
@@ -39,7 +42,7 @@ def serve(
     """Serve the HTTP API. In the embedded mode it also applies the events."""
     settings = settings_from_env()
     with listen(host, port, has_credentials=settings.has_credentials) as listener:
-        where = "on the cluster" if settings.clustered else f"embedded in {settings.data_dir}"
+        where = _PLACES.get(settings.mode, f"embedded in {settings.data_dir}")
         where += "" if settings.has_credentials else ". No key is set, so any caller may do anything"
         announce = partial(out.print, f"Serving {url_of(listener)}, {where}")
         if workers == 1:
@@ -61,11 +64,12 @@ def worker(
     host: Host = "127.0.0.1",
     port: Annotated[int | None, typer.Option(min=0, max=65_535, help="For health checks and metrics.")] = None,
 ) -> None:
-    """Apply the events in Kafka. Run as many as the topics have partitions."""
+    """Apply the events in the log. Run as many as the topics have partitions."""
     settings = settings_from_env()
-    if not settings.clustered:
+    if settings.embedded:
         raise SetupError(
-            "a worker needs FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA. Embedded, `feedloom serve` does its work"
+            "a worker needs FEEDLOOM_POSTGRES, or FEEDLOOM_KAFKA and FEEDLOOM_CASSANDRA. "
+            "Embedded, `feedloom serve` does its work"
         )
     with nullcontext() if port is None else listen(host, port, has_credentials=settings.has_credentials) as listener:
         if listener:
@@ -102,7 +106,7 @@ async def _work_watched(site: sites.Site, listener: socket.socket, stop: asyncio
 
 def migrate(
     only_print: Annotated[
-        bool, typer.Option("--print", help="Print the topics and the CQL for someone else to create.")
+        bool, typer.Option("--print", help="Print the topics and the CQL, or the SQL, for someone else to create.")
     ] = False,
     accept_new_topics: Annotated[
         bool, typer.Option("--accept-new-topics", help="Go on with topics that were deleted and made again.")
@@ -117,6 +121,8 @@ def migrate(
 
 def _definitions(settings: Settings) -> str:
     """It asks no server."""
+    if settings.postgres:
+        return "\n".join(f"{statement};" for statement in all_definitions(settings.keyspace_name))
     keyspace, replicas = settings.keyspace_name, settings.replication or DEFAULT_REPLICAS
     centre = settings.cassandra_datacenter or "datacenter1"
     statements = [
@@ -137,7 +143,7 @@ async def _migrate(settings: Settings, accept_new_topics: bool) -> None:
                 f"Workers will apply {settings.topic_name(topic)} from its start. "
                 "Publish again whatever the old topic held that they had not applied"
             )
-        if settings.clustered:
+        if settings.mode == "cluster":
             from feedloom.deploy.doctor.replication_checks import check_replication
 
             async for finding in check_replication(settings):

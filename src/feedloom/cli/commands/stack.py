@@ -10,11 +10,15 @@ import typer
 from feedloom.cli.running import notes, out
 from feedloom.deploy.stack.local_stack import Stack
 
-app = typer.Typer(no_args_is_help=True, help="Run Kafka, Cassandra and Redis on this machine, on loopback.")
+app = typer.Typer(no_args_is_help=True, help="Run Redis with PostgreSQL, or with Kafka and Cassandra, on loopback.")
 
 Folder = Annotated[
     Path | None,
     typer.Option("--dir", envvar="FEEDLOOM_STACK_DIR", file_okay=False, help="Where the servers keep their data."),
+]
+Kind = Annotated[
+    bool | None,
+    typer.Option("--postgres/--cluster", help="Which servers to use. A new stack has Kafka and Cassandra."),
 ]
 
 
@@ -29,10 +33,12 @@ def up(
     nodes: Annotated[
         int | None, typer.Option(help="Kafka brokers, and Cassandra nodes, of a new stack: 1 or 3.")
     ] = None,
+    postgres: Kind = None,
 ) -> None:
     """Start whichever server is not running, and return when all answer."""
-    start(Stack(folder, notes.print, nodes))
+    start(Stack(folder, notes.print, nodes, postgres=postgres))
     option = f" --dir {shlex.quote(str(folder))}" if folder else ""
+    option += {True: " --postgres", False: " --cluster", None: ""}[postgres]
     notes.print(f'To use them: eval "$(feedloom stack env{option})"')
 
 
@@ -59,7 +65,7 @@ def status(folder: Folder = None, as_json: Annotated[bool, typer.Option("--json"
 
 
 @app.command()
-def env(folder: Folder = None) -> None:
+def env(folder: Folder = None, postgres: Kind = None) -> None:
     """Print the `export` lines that point Feedloom at these servers."""
-    for name, value in Stack(folder).environment().items():
+    for name, value in Stack(folder, postgres=postgres).environment().items():
         out.print(f"export {name}={shlex.quote(value)}")
