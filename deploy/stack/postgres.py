@@ -56,11 +56,14 @@ def run_on_data(data: Path, program: str, *arguments: str, stdin: str = "") -> N
         raise SetupError(f"{program} failed in {data}:\n{(done.stdout + done.stderr)[-2_000:]}")
 
 
+def data_path(data: Path) -> str:
+    """The name by which those programs reach the folder."""
+    return "/proc/self/fd/9" if os.geteuid() == 0 else str(data)
+
+
 def _command(data: Path, program: str, *arguments: str) -> list[str]:
-    path = str(find_postgres() / program)
-    if os.geteuid() == 0:
-        return ["sh", "-c", _AS_ACCOUNT, str(data), "env", "PGDATA=/proc/self/fd/9", path, *arguments]
-    return ["env", f"PGDATA={data}", path, *arguments]
+    as_account = ["sh", "-c", _AS_ACCOUNT, str(data)] if os.geteuid() == 0 else []
+    return [*as_account, "env", f"PGDATA={data_path(data)}", str(find_postgres() / program), *arguments]
 
 
 def _prepare(extra: Mapping[str, object], folder: Path, ports: Sequence[int]) -> list[str]:

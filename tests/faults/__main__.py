@@ -2,6 +2,7 @@
 
     python -m tests.faults --seeds 20
     python -m tests.faults --seeds 5 --nodes 3
+    python -m tests.faults --seeds 5 --postgres
 
 A seed fixes the faults and the users' choices, though not their timing. A changed threshold lasts into the next seed.
 """
@@ -26,6 +27,7 @@ from tests.faults.cluster import Cluster
 from tests.faults.nemesis import FAULTS
 from tests.faults.plants import PLANTS
 from tests.faults.run import SETTINGS, run_seed
+from tests.faults.standby import Pair
 
 
 async def run_seeds(stack, options):
@@ -36,9 +38,11 @@ async def run_seeds(stack, options):
     )
     if options.cache == "none":
         settings = msgspec.structs.replace(settings, redis="")
+    if pair := options.postgres and Pair(stack):
+        settings = msgspec.structs.replace(settings, postgres=pair.url)
     async with connect(settings) as (store, log):
         await migrate(settings, store, log)
-    async with Cluster(stack, settings, options.out, options.plant) as cluster:
+    async with Cluster(stack, settings, options.out, options.plant, pair) as cluster:
         for seed in range(options.first, options.first + options.seeds):
             record = await run_seed(cluster, seed, options.faults or (options.plant and PLANTS[options.plant][1]))
             (options.out / f"seed-{seed}.json").write_bytes(msgspec.json.encode(record))
@@ -50,7 +54,7 @@ async def run_seeds(stack, options):
             fired.update(names)
             if record.mishaps:
                 break
-    print(f"Fired: {_listed(fired)}\nNever fired: {' '.join(sorted({*FAULTS} - {*fired})) or 'none'}")
+    print(f"Fired: {_listed(fired)}\nNever fired: {' '.join(sorted({*FAULTS[settings.mode]} - {*fired})) or 'none'}")
     print(f"In all: {_listed(totals)}. The records and the logs are in {options.out}")
     return totals["violations"]
 
@@ -67,7 +71,9 @@ def main():
     parser.add_argument(
         "--cache", choices=("tracked", "untracked", "none"), default="tracked", help="how Redis is used"
     )
-    parser.add_argument("--faults", nargs="+", choices=FAULTS, metavar="FAULT", help=f"of {', '.join(FAULTS)}")
+    parser.add_argument("--postgres", action="store_true", help="in place of Kafka and Cassandra")
+    names = sorted({name for each in FAULTS.values() for name in each})
+    parser.add_argument("--faults", nargs="+", choices=names, metavar="FAULT", help=f"of {', '.join(names)}")
     parser.add_argument("--plant", choices=PLANTS, help="a bug that the checker should then report")
     parser.add_argument("--out", type=Path, default=Path("fault-results"))
     options = parser.parse_args()
@@ -77,7 +83,9 @@ def main():
     with TemporaryDirectory(prefix="feedloom-faults-") as folder:
         refused = "-client|tracking" if options.cache == "untracked" else ""
         (rights := Path(folder, "users.acl")).write_text(f"user default on nopass ~* +@all {refused}\n")
-        stack = Stack(Path(folder), nodes=options.nodes, extra={"redis": {"aclfile": rights}})
+        stack = Stack(
+            Path(folder), nodes=options.nodes, extra={"redis": {"aclfile": rights}}, postgres=options.postgres
+        )
         try:
             stack.up()
             return bool(uvloop.run(run_seeds(stack, options)))

@@ -56,14 +56,17 @@ class Process:
 
 
 class Cluster:
-    def __init__(self, stack, settings, folder, plant=None):
+    def __init__(self, stack, settings, folder, plant=None, pair=None):
         self.stack, self.settings, self.folder, self.plant = stack, settings, folder, plant
+        self.pair = pair
         self.workers = [Process(self, f"worker-{number}", "worker") for number in (1, 2)]
         self.apis = [Process(self, f"api-{number}", "serve") for number in (1, 2)]
         self.processes = [*self.workers, *self.apis]
         self.spare_worker = Process(self, "worker-spare", "worker")
 
     def servers(self, kind):
+        if kind == "postgres":
+            return [self.pair.primary]
         return [instance for instance in self.stack.instances.values() if instance.server.kind == kind]
 
     def change(self, **settings):

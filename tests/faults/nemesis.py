@@ -1,8 +1,9 @@
 """The faults. Each shows that it took effect, and heals before it returns."""
 
 import asyncio
+import signal
 from collections import defaultdict
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import psutil
 import redis
@@ -10,13 +11,20 @@ import redis
 from feedloom.schemas.times import system_clock
 from tests.faults.cluster import Process
 from tests.faults.record import Fault
+from tests.support.postgres import administer
 from tests.support.waiting import eventually
 
-TARGETS = ("worker", "api", "kafka", "cassandra", "redis")
-FAULTS = (
-    *(f"{harm}-{target}" for harm in ("kill", "freeze", "restart") for target in TARGETS),
-    *("rebalance-worker", "empty-redis", "restore-redis", "threshold-worker"),
-)
+
+def _faults(servers, *more):
+    targets = ("worker", "api", *servers, "redis")
+    each = (f"{harm}-{target}" for harm in ("kill", "freeze", "restart") for target in targets)
+    return (*each, "rebalance-worker", "empty-redis", "restore-redis", "threshold-worker", *more)
+
+
+FAULTS = {
+    "cluster": _faults(["kafka", "cassandra"]),
+    "postgres": _faults(["postgres"], "cut-postgres", "failover-postgres"),
+}
 WRITES_BETWEEN_FAULTS = 100
 FROZEN_SECONDS = (1, 3, 6, 12)  # on both sides of the drivers' heartbeats and the workers' session
 
@@ -52,13 +60,12 @@ class Nemesis:
         await eventually(acknowledged, (acknowledged() + writes).__le__, seconds=180)
 
     async def kill(self, victim, seconds):
-        psutil.Process(victim.pid).kill()
-        await eventually(lambda: victim.pid is None)
+        await kill(victim)
         await asyncio.sleep(seconds / 3)
         await _start(victim)
 
     async def freeze(self, victim, seconds):
-        async with _frozen(psutil.Process(victim.pid)):
+        async with _frozen(victim):
             await asyncio.sleep(seconds)
 
     async def restart(self, victim, _):
@@ -73,6 +80,19 @@ class Nemesis:
         await eventually(lambda: "Consuming" in log.read_text(), seconds=180)
         await asyncio.sleep(seconds / 3)
         await asyncio.to_thread(spare.stop)
+
+    async def cut(self, victim, _):
+        cut = "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE usename = 'feedloom'"
+        for _ in range(3):
+            await eventually(lambda: administer(victim, cut))
+            await self.let_users_work(10)
+
+    async def failover(self, victim, seconds):
+        await self._cluster.pair.add_standby(synchronous=True)
+        await self.let_users_work(30)
+        await kill(victim)
+        await asyncio.sleep(seconds / 3)
+        await self._cluster.pair.promote()
 
     async def empty(self, victim, _):
         with redis.Redis.from_url(victim.address) as client:
@@ -97,14 +117,38 @@ class Nemesis:
         await self.restart(victim, seconds)
 
 
+async def kill(victim):
+    _signal(family := _stopped_family(victim), signal.SIGKILL)
+    await eventually(lambda: victim.pid is None and not any(map(_is_alive, family)))
+
+
 @asynccontextmanager
-async def _frozen(process):
-    process.suspend()
+async def _frozen(victim):
+    family = _stopped_family(victim)
     try:
-        await eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+        await eventually(lambda: family[0].status() == psutil.STATUS_STOPPED)
         yield
     finally:
-        process.resume()
+        _signal(family, signal.SIGCONT)
+
+
+def _stopped_family(victim):
+    """PostgreSQL has a process for each connection. The first is stopped first, so that it starts no more."""
+    (first := psutil.Process(victim.pid)).suspend()
+    _signal(children := first.children(recursive=True), signal.SIGSTOP)
+    return [first, *children]
+
+
+def _signal(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 async def _start(victim):

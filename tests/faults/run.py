@@ -9,7 +9,7 @@ from feedloom import AsyncClient, NotFound, Unavailable
 from feedloom.runtime.retrying import until_available
 from feedloom.schemas.events import decode_event
 from feedloom.schemas.topics import FACT_TOPICS
-from feedloom.streams.kafka.log import connect_kafka
+from feedloom.site import connect
 from feedloom.streams.log_walk import LogWalk
 from tests.faults.nemesis import FAULTS, Nemesis
 from tests.faults.record import Record
@@ -27,12 +27,13 @@ async def run_seed(cluster, seed, faults=None):
     """`faults` are names, or a function that takes the nemesis."""
     rng, prefix = random.Random(seed), unique("user")
     record = Record(seed, [f"{prefix}-{number}" for number in range(USERS)])
-    async with connect_kafka(cluster.settings) as log, httpx.AsyncClient(trust_env=False) as http:
+    async with connect(cluster.settings) as (_, log), httpx.AsyncClient(trust_env=False) as http:
         starts = await until_available(lambda: _ends(log))
-        nemesis, faults = Nemesis(cluster, rng, record), rng.sample(FAULTS, FAULTS_A_SEED) if faults is None else faults
+        nemesis, possible = Nemesis(cluster, rng, record), FAULTS[cluster.settings.mode]
+        faults = rng.sample(possible, FAULTS_A_SEED) if faults is None else faults
         harm = faults(nemesis) if callable(faults) else nemesis.inflict(faults)
         try:
-            await Workload(http, [api.url for api in cluster.apis], record).run_beside(harm)
+            await Workload(http, [api.url for api in cluster.apis], record, cluster.settings).run_beside(harm)
             await _observe(cluster, log, starts, record)
         except AssertionError as error:
             record.mishaps.append(f"no recovery: {error}")

@@ -1,13 +1,17 @@
-"""A few users who write and read over HTTP, and note every outcome."""
+"""A few users who write and read over HTTP, and note every outcome. On PostgreSQL they also call `publish`."""
 
 import asyncio
 import itertools
+import json
 import random
+from contextlib import suppress
 
+import asyncpg
 import httpx
 
 from feedloom.schemas.times import system_clock
 from tests.faults.record import NEVER, Page, Write
+from tests.support.postgres import connection
 from tests.support.sites import path
 
 PATIENCE_SECONDS = 6
@@ -18,8 +22,8 @@ RELATIONS = [("follow", "following", 0.7)] * 3 + [("block", "blocks", 0.2), ("mu
 
 
 class Workload:
-    def __init__(self, http, urls, record):
-        self._http, self._urls, self._record = http, urls, record
+    def __init__(self, http, urls, record, settings):
+        self._http, self._urls, self._record, self._settings = http, urls, record, settings
         self._posts, self._numbers, self._stop = [], itertools.count(), asyncio.Event()
 
     async def run_beside(self, faults):
@@ -60,16 +64,20 @@ class Workload:
     async def _edit(self, rng, user):
         if post := self._own_post(rng, user):
             body = {"text": f"edit {next(self._numbers)}", "visibility": rng.choice(VISIBILITIES)}
-            await self._send(rng, "PATCH", path(user, "posts", post), {"type": "post.edited", "id": post}, body)
+            await self._send(
+                rng, "PATCH", path(user, "posts", post), {"type": "post.edited", "id": post, "author": user}, body
+            )
 
     async def _delete(self, rng, user):
         if post := self._own_post(rng, user):
-            await self._send(rng, "DELETE", path(user, "posts", post), {"type": "post.deleted", "id": post})
+            await self._send(
+                rng, "DELETE", path(user, "posts", post), {"type": "post.deleted", "id": post, "author": user}
+            )
 
     async def _hide(self, rng, user):
         if post := self._own_post(rng, user):
             method, kind = rng.choice([("PUT", "post.hidden"), ("DELETE", "post.unhidden")])
-            await self._send(rng, method, f"/v1/posts/{post}/hidden", {"type": kind, "id": post})
+            await self._send(rng, method, f"/v1/posts/{post}/hidden", {"type": kind, "id": post, "author": user})
 
     async def _relate(self, rng, user):
         kind, route, chance = rng.choice(RELATIONS)
@@ -91,9 +99,11 @@ class Workload:
         return [each for each in self._record.users if each != user]
 
     async def _send(self, rng, method, url, fields, body=None):
-        """Returns the answer if the write was acknowledged."""
+        """Returns the answer if the write was acknowledged over HTTP."""
         write = Write(fields | (body or {}), system_clock(), NEVER, "unknown")
         self._record.writes.append(write)
+        if self._settings.postgres and (method != "POST" or "key" in body) and rng.random() < 0.3:
+            return await self._publish(write, commits=rng.random() < 0.8, open_seconds=rng.choice([0, 0, 0, 1]))
         try:
             answer = await self._ask(rng, method, url, json=body)
         except httpx.ConnectError:
@@ -104,6 +114,18 @@ class Workload:
             write.end = system_clock()
             write.outcome = {2: "acknowledged", 4: "refused"}.get(answer.status_code // 100, "unknown")
         return answer if write.outcome == "acknowledged" else None
+
+    async def _publish(self, write, *, commits, open_seconds):
+        write.outcome, schema = "refused", self._settings.keyspace_name
+        with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError):
+            async with asyncio.timeout(PATIENCE_SECONDS), connection(self._settings.postgres) as app:
+                await app.execute("BEGIN")
+                await app.execute(f'SELECT "{schema}".publish($1)', json.dumps(write.fields))
+                await asyncio.sleep(open_seconds)
+                if commits:
+                    write.outcome = "unknown"
+                    await app.execute("COMMIT")
+                    write.end, write.outcome = system_clock(), "acknowledged"
 
     async def _read(self, user):
         rng = random.Random(f"{self._record.seed} reads {self._record.users.index(user)}")

@@ -1,7 +1,9 @@
 """Removing and comparing rows behind the product's back."""
 
+from feedloom.schemas.sql import qualified
 from feedloom.schemas.tables import ALL_TABLES, META, NODES, PROGRESS
 from feedloom.schemas.times import system_clock
+from feedloom.storage.postgres.store import PostgresStore
 from feedloom.storage.sqlite.store import SqliteStore
 from feedloom.storage.store import Write
 from feedloom.storage.versions import Versions
@@ -18,6 +20,8 @@ async def put_back(store, saved):
     for table, rows in saved.items():
         if isinstance(store, SqliteStore):
             await store._file.transact(lambda db, name=table.name: db.execute(f'DELETE FROM "{name}"'))
+        elif isinstance(store, PostgresStore):
+            await store.schema.define(f"DELETE FROM {qualified(store.schema.name, table.name)}")
         else:
             await store._session.define(f"TRUNCATE {store.schema.name_of(table)}")
         await store.write(table, [Write([key], *cell) for key, *cell in rows], 3_600 * table.derived)

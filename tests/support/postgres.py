@@ -1,11 +1,33 @@
-from contextlib import contextmanager
+"""Talking to the stack's PostgreSQL as an application or an administrator does."""
 
-from benchmarks.peers.postgres import MISSING, find_programs, running_postgres
-from tests.support.missing import go_without
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from feedloom.deploy.stack.postgres import ROLE, SUPERUSER, superuser_password
 
 
-@contextmanager
-def postgres():
-    """Yields the environment that points `psql` at a new database."""
-    with running_postgres(find_programs() or go_without(MISSING)) as environment:
-        yield environment | {"PGTZ": "Asia/Kolkata"}
+def superuser_url(instance):
+    return instance.address.replace(f"{ROLE}@", f"{SUPERUSER}:{superuser_password(instance.folder)}@")
+
+
+@asynccontextmanager
+async def connection(url):
+    opened = await asyncpg.connect(url, target_session_attrs="primary" if "," in url else "any")
+    try:
+        yield opened
+    finally:
+        opened.terminate()
+
+
+async def administer(instance, *statements):
+    """Returns the first value of the last."""
+    async with connection(superuser_url(instance)) as admin:
+        return [await admin.fetchval(statement) for statement in statements][-1]
+
+
+def psql_environment(url):
+    place = urlsplit(url)
+    named = {"PGHOST": place.hostname, "PGPORT": str(place.port), "PGUSER": place.username}
+    return named | {"PGPASSWORD": place.password or "", "PGDATABASE": place.path[1:], "PGTZ": "Asia/Kolkata"}

@@ -18,6 +18,7 @@ from feedloom.storage.cache.interface import NoCache
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.versions import Versions
 from feedloom.streams.log import message_for
+from feedloom.streams.log_walk import LogWalk
 from tests.support.commands import running
 from tests.support.events import unique
 from tests.support.waiting import eventually
@@ -138,7 +139,8 @@ class SiteApi(Api):
 
     async def dead_letters(self):
         partition = (Topic.DEAD_LETTERS, 0)
-        return (await self.site.log.read({partition: 0}, 1_000))[partition].records
+        end = (await self.site.log.extents())[partition].end
+        return [record async for record in LogWalk(self.site.log, partition, 0, end).records()]
 
 
 @asynccontextmanager
