@@ -33,10 +33,11 @@ ON_THE_GRAPH = {
 async def run(options, report):
     for name, measure in ON_OWN_SITES.items():
         if name in options.scenarios:
-            async with throwaway_site(options.keep and name == "huge" and f"{options.keep}_huge") as site:
+            kept_as = options.keep and name == "huge" and f"{options.keep}_huge"
+            async with throwaway_site(kept_as, cached=options.cached) as site:
                 await measure(site, report, options)
     if chosen := [measure for name, measure in ON_THE_GRAPH.items() if name in options.scenarios]:
-        async with throwaway_site(options.keep) as site:
+        async with throwaway_site(options.keep, cached=options.cached) as site:
             graph = GraphSite(site, options.graph)
             await graph.load_follows()
             for measure in chosen:
@@ -50,6 +51,7 @@ def main():
     parser.add_argument("--graph", type=Path, help="an edge list, `follower followee`")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     parser.add_argument("--keep", metavar="NAME", help="keep the slow loads in this namespace, for the next run")
+    parser.add_argument("--no-redis", dest="cached", action="store_false", help="leave Redis to the ZADD pipeline")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=6, help="of each round of HTTP load")
     parser.add_argument("--stored-posts", type=int, default=2_000_000)

@@ -1,6 +1,7 @@
 """The processor time that each program spends on a piece of work."""
 
 from collections import Counter
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import psutil
@@ -9,6 +10,7 @@ import psutil
 def server_processes(settings):
     """Those of the servers that run on this machine."""
     addresses = {"Kafka": f"//{settings.kafka}", "Cassandra": f"//{settings.cassandra}", "Redis": settings.redis}
+    addresses["PostgreSQL"] = settings.postgres
     listening = {each.laddr.port: each.pid for each in psutil.net_connections() if each.status == psutil.CONN_LISTEN}
     pids = {name: listening.get(urlsplit(address.partition(",")[0]).port) for name, address in addresses.items()}
     return {name: psutil.Process(pid) for name, pid in pids.items() if pid}
@@ -34,4 +36,10 @@ class CpuMeter:
     def _read(self):
         families = {name: [each, *each.children(recursive=True)] for name, each in self._programs.items()}
         families["the load"] = [psutil.Process()]
-        return {name: sum(sum(each.cpu_times()[:4]) for each in family) for name, family in families.items()}
+        return {name: sum(map(_seconds, family)) for name, family in families.items()}
+
+
+def _seconds(process):
+    with suppress(psutil.NoSuchProcess):  # its parent has its time now
+        return sum(process.cpu_times()[:4])
+    return 0

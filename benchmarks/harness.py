@@ -15,8 +15,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
+import asyncpg
 import psutil
 import redis
+from msgspec.structs import replace
 
 from feedloom.deploy.migrate import migrate
 from feedloom.runtime.callbacks import ignore
@@ -24,6 +26,7 @@ from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.events import PostCreated
 from feedloom.schemas.ids import LEASED_NODES, snowflake
 from feedloom.schemas.settings import Settings
+from feedloom.schemas.sql import qualified
 from feedloom.schemas.tables import META
 from feedloom.schemas.times import from_micros, system_clock
 from feedloom.site import connect, open_site
@@ -35,6 +38,7 @@ from feedloom.transfer.warming import warm
 TEXT = "A post of about the usual length, so that the log and the store carry something like real text. " * 2
 
 API_PROCESSES = 2
+SERVERS = ("KAFKA", "CASSANDRA", "POSTGRES", "REDIS")
 
 _last_id = 0
 
@@ -50,12 +54,13 @@ def new_post(author, text=TEXT):
 
 
 @asynccontextmanager
-async def throwaway_site(kept_as=None):
+async def throwaway_site(kept_as=None, *, cached=True):
     """With a name, the site is used again and left in place."""
-    servers = {name: os.environ.get(name, "") for name in ("FEEDLOOM_KAFKA", "FEEDLOOM_CASSANDRA", "FEEDLOOM_REDIS")}
-    if not all(servers.values()):
-        sys.exit('this needs all three servers: feedloom stack up && eval "$(feedloom stack env)"')
+    servers = {name: os.environ.get(name, "") for name in (f"FEEDLOOM_{each}" for each in SERVERS)}
     settings = Settings.from_env(servers | {"FEEDLOOM_NAMESPACE": kept_as or f"bench_{secrets.token_hex(4)}"})
+    if settings.embedded or not settings.redis:
+        sys.exit('this needs a store, a log and Redis: feedloom stack up && eval "$(feedloom stack env)"')
+    settings = settings if cached else replace(settings, redis="")
     async with connect(settings) as (store, log):
         try:
             await migrate(settings, store, log)
@@ -65,11 +70,15 @@ async def throwaway_site(kept_as=None):
             if not kept_as:
                 await log.drop()
                 await store.drop()
-            delete_keys(settings, settings.namespace)
+            delete_keys(settings.namespace)
 
 
-def delete_keys(settings, prefix):
-    with redis.Redis.from_url(settings.redis) as client:
+def redis_client():
+    return redis.Redis.from_url(os.environ["FEEDLOOM_REDIS"])
+
+
+def delete_keys(prefix):
+    with redis_client() as client:
         for keys in chunks(client.scan_iter(f"{prefix}:*", 1_000), 1_000):
             client.delete(*keys)
 
@@ -180,8 +189,14 @@ async def wait_for_lag_0(site, offsets, poll_seconds=0.02):
 
 
 async def wait_for_compactions(site):
+    if site.settings.postgres:
+        with_no_time_limit = await asyncpg.connect(site.settings.postgres)
+        for table in await site.data.store.schema.table_names():
+            await with_no_time_limit.execute(f"VACUUM ANALYZE {qualified(site.settings.keyspace_name, table)}")
+        return await with_no_time_limit.close()
     while await site.data.store._session.execute("SELECT kind FROM system_views.sstable_tasks"):
         await asyncio.sleep(1)
+    return None
 
 
 async def seconds_to_apply(site, events):

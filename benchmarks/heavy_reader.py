@@ -65,7 +65,7 @@ async def load(data, authors):
 
 async def measure(site, title, url, at_once=1):
     if site.settings.redis:
-        delete_keys(site.settings, site.settings.namespace)
+        delete_keys(site.settings.namespace)
     with api(site.settings, 1) as process:
         async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{process.port}", timeout=300) as client:
 

@@ -7,22 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-MISSING = "PostgreSQL is missing: `apt install postgresql`"
-
-
-def find_programs():
-    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), *filter(None, [shutil.which("initdb")])]
-    return Path(found[0]).parent if found else None
+from feedloom.deploy.stack.programs import find_postgres
 
 
 @contextmanager
-def running_postgres(programs, **settings):
-    """Yields the environment that points a client at it."""
+def running_postgres(**settings):
+    """Yields its URL and its process id."""
     user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
     with TemporaryDirectory(dir="/tmp") as folder:
 
         def run(program, *arguments):
-            command = [programs / program, "-D", "data", *arguments]
+            command = [find_postgres() / program, "-D", "data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         if user:
@@ -31,6 +26,9 @@ def running_postgres(programs, **settings):
         flags = " ".join(f"-c {name}={value}" for name, value in settings.items())
         run("pg_ctl", "-l", "log", "-o", f"-h '' -k {folder} {flags}", "start")
         try:
-            yield {"PGHOST": folder, "PGPORT": "5432", "PGUSER": "app", "PGDATABASE": "postgres"}
+            yield (
+                f"postgresql://app@/postgres?host={folder}",
+                int(Path(folder, "data/postmaster.pid").read_text().split()[0]),
+            )
         finally:
             run("pg_ctl", "-m", "immediate", "stop")

@@ -4,19 +4,18 @@ It keeps counts on the post's row, and applies no rule: no visibility, block, mu
 """
 
 import os
-import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 import asyncpg
 import msgspec
 import psutil
 from litestar import Litestar, MediaType, Request, Response, get, post
 
+from benchmarks.cpu import server_processes
 from benchmarks.harness import API_PROCESSES, TEXT, serving
-from benchmarks.peers.postgres import MISSING, find_programs, running_postgres
+from benchmarks.peers.postgres import running_postgres
 from feedloom.api.server.serving import listen, serve_app_until, url_of
 from feedloom.cli.forking import Family
 from feedloom.cli.running import stop_cleanly_on_signals
@@ -25,15 +24,12 @@ from feedloom.schemas.times import system_clock
 from feedloom.schemas.views import Author, Post
 
 CONNECTIONS = 4  # of each process; more only queue for the cores
-SETTINGS = {
-    "shared_buffers": "2GB",
-    "maintenance_work_mem": "512MB",
-    "max_wal_size": "4GB",
-    "jit": "off",
-    "random_page_cost": 1.1,
-}
+SERVER_SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "4GB"}
+SESSION_SETTINGS = {"search_path": "peer", "maintenance_work_mem": "512MB", "jit": "off", "random_page_cost": "1.1"}
 
 TABLES = """
+DROP SCHEMA IF EXISTS peer CASCADE;
+CREATE SCHEMA peer;
 CREATE TABLE users (id text PRIMARY KEY, name text, avatar_url text);
 CREATE TABLE likes (liker text, post bigint, PRIMARY KEY (liker, post));
 CREATE TABLE follows (follower text, followee text);
@@ -46,8 +42,7 @@ INDEXES = (
     "ALTER TABLE follows ADD PRIMARY KEY (follower, followee)",
     "ALTER TABLE posts ADD PRIMARY KEY (id)",
     "CREATE INDEX ON posts (author, id DESC)",
-    "VACUUM (FREEZE, ANALYZE)",
-    "CHECKPOINT",
+    "VACUUM (FREEZE, ANALYZE) users, likes, follows, posts",
 )
 
 # Only a page's own 20 posts are joined to their authors and likes. LATERAL finds them in the indexes alone.
@@ -111,16 +106,19 @@ async def _keep_as_it_is(_):
 
 
 async def _serve(listener, stop, on_ready):
-    async with asyncpg.create_pool(min_size=CONNECTIONS, max_size=CONNECTIONS, reset=_keep_as_it_is) as pool:
+    sizes = {"min_size": CONNECTIONS, "max_size": CONNECTIONS}
+    url = os.environ["PEER_URL"]
+    async with asyncpg.create_pool(url, **sizes, reset=_keep_as_it_is, server_settings=SESSION_SETTINGS) as pool:
         on_ready()
         await serve_app_until(stop, _build_app(pool), listener)
 
 
 @asynccontextmanager
-async def sql_feed(followees, entries):
-    """Yields the server. Readers follow themselves, which keeps the queries simple."""
-    with running_postgres(find_programs() or sys.exit(MISSING), **SETTINGS) as environment:
-        db = await asyncpg.connect(host=environment["PGHOST"], port=5432, user="app", database="postgres")
+async def sql_feed(settings, followees, entries):
+    """Yields the server, on the site's PostgreSQL if it has one. Readers follow themselves, for simpler queries."""
+    shared = settings.postgres and nullcontext((settings.postgres, server_processes(settings)["PostgreSQL"].pid))
+    with shared or running_postgres(**SERVER_SETTINGS) as (url, pid):
+        db = await asyncpg.connect(url, server_settings=SESSION_SETTINGS)
         await db.execute(TABLES)
         follows = ((reader, author) for reader, authors in followees.items() for author in authors | {reader})
         await db.copy_records_to_table("follows", records=follows)
@@ -128,12 +126,15 @@ async def sql_feed(followees, entries):
         await db.copy_records_to_table("posts", records=posts, columns=["id", "author", "body", "created_at"])
         for statement in INDEXES:
             await db.execute(statement)
-        await db.close()
-        with serving([__name__], environment) as server:
-            server.database = psutil.Process(
-                int(Path(environment["PGHOST"], "data", "postmaster.pid").read_text().split()[0])
-            )
-            yield server
+        with suppress(asyncpg.InsufficientPrivilegeError):
+            await db.execute("CHECKPOINT")
+        try:
+            with serving([__name__], {"PEER_URL": url}) as server:
+                server.database = psutil.Process(pid)
+                yield server
+        finally:
+            await db.execute("DROP SCHEMA peer CASCADE")
+            await db.close()
 
 
 if __name__ == "__main__":

@@ -4,9 +4,7 @@ import asyncio
 import sys
 import time
 
-import redis
-
-from benchmarks.harness import delete_keys
+from benchmarks.harness import delete_keys, redis_client
 
 TIMELINE_ENTRIES = 1_000
 SCRIPT = f"""
@@ -22,13 +20,13 @@ class ZaddPeer:
 
     def __init__(self, settings, followers):
         self._settings, self._followers = settings, followers
-        self._client, self._prefix = redis.Redis.from_url(settings.redis), f"{settings.namespace}_zadd"
+        self._client, self._prefix = redis_client(), f"{settings.namespace}_zadd"
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        delete_keys(self._settings, self._prefix)
+        delete_keys(self._prefix)
         self._client.close()
 
     async def seconds_to_deliver(self, posts):

@@ -27,7 +27,7 @@ async def measure_depth(site, server, readers, how, report):
     first, again = [], []
     async with connected(server.port) as [connection]:
         for reader in readers:
-            delete_keys(site.settings, site.settings.keyspace_name)
+            delete_keys(site.settings.keyspace_name)
             walks = [await _page_milliseconds(connection, reader) for _ in range(3)]
             first.append(walks[0])
             again.append(walks[-1])

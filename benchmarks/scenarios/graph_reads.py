@@ -49,7 +49,7 @@ async def measure(graph, report, options):
         for tenth in range(1, 10):
             await graph.store_history(tenth, total)
 
-        async with sql_feed(graph.followees, await graph.all_posts(total)) as peer:
+        async with sql_feed(site.settings, graph.followees, await graph.all_posts(total)) as peer:
             await _dormant(graph, server, peer, groups[300], report, options)
             larger = await _page_times(graph, server, groups, options)
             for name in larger if smaller else ():
@@ -77,7 +77,7 @@ async def _cold_milliseconds(site, server, readers, *, empty_redis=True):
     times = []
     for reader in readers:
         if empty_redis:
-            delete_keys(site.settings, site.settings.keyspace_name)
+            delete_keys(site.settings.keyspace_name)
         times += await one_at_a_time(server.port, [Request(home_of(reader))])
         await asyncio.sleep(0.02)  # for the activation to be published
         await wait_for_lag_0(site, {})

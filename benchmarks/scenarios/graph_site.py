@@ -9,6 +9,7 @@ from benchmarks.harness import TEXT, activate, once, timed_command, worker
 from feedloom.runtime.concurrency import bounded_map, chunks
 from feedloom.schemas.events import PostCreated
 from feedloom.schemas.ids import snowflake
+from feedloom.schemas.sql import qualified
 from feedloom.schemas.tables import OUTBOX, POSTS, PULLED_AUTHORS
 from feedloom.schemas.times import NO_TIME
 from feedloom.storage.entries import Entry
@@ -47,7 +48,10 @@ class GraphSite:
     async def start_afresh(self):
         """Voids every claim and cached value, and forgets who was pulled. Leases stay."""
         data = self.site.data
-        await data.store._session.define(f"TRUNCATE {data.store.schema.name_of(PULLED_AUTHORS)}")
+        if self.site.settings.postgres:
+            await data.store.schema.define(f"TRUNCATE {qualified(data.store.schema.name, PULLED_AUTHORS.name)}")
+        else:
+            await data.store._session.define(f"TRUNCATE {data.store.schema.name_of(PULLED_AUTHORS)}")
         await data.versions.renew_inbox_version(self.site.settings.lease_seconds)
         await data.versions.renew_cache_version()
         await asyncio.sleep(1)  # until every process has noticed

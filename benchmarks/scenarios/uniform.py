@@ -24,6 +24,7 @@ from benchmarks.http_load import Request, answers, connected, paced, peak_rate
 from benchmarks.peers.zadd import ZaddPeer
 from benchmarks.report import percentile
 from benchmarks.scenarios.depth import measure_depth
+from benchmarks.scenarios.publishing import measure_publishing
 from feedloom.schemas.events import FollowAdded
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import NO_TIME
@@ -65,11 +66,14 @@ async def measure(site, report, options):
         await _fan_out(site, programs, workload, report, options)
         await _posting(site, server, programs, workload, report, options)
         await _beside_embedded(site, server, workload, report, options)
+        if site.settings.postgres:
+            await measure_publishing(site, server, workload, report, options)
         await wait_for_compactions(site)
         await _until_readable(server, workload, report)
         await measure_depth(site, server, [AVID] * options.rounds, "pushed", report)
         await _idle(programs, report)
-        await _with_commit_log(site, workload, report, options)
+        if site.settings.kafka:
+            await _with_commit_log(site, workload, report, options)
     report.memory("an API process", "uniform", server.peak_megabytes)
     report.memory("a worker", "uniform", process.peak_megabytes)
     await _backlogs(site, workload, report)
@@ -100,6 +104,8 @@ async def _fan_out(site, programs, workload, report, options):
         ours = [ROWS_A_ROUND / await seconds_to_apply(site, posts)]
         report.compare("Fan-out, beside a script", "rows/s", ours, "ZADD in one Lua call a post", scripted)
 
+        if not site.settings.redis:
+            return
         # Unread, a head grows to an eighth over its size before it is trimmed.
         line, key, sizes = site.data.cache.connection, f"{site.settings.keyspace_name}:inbox:{AVID}", []
         await site.data.inboxes.load_head(AVID)

@@ -69,8 +69,7 @@ def _command(data: Path, program: str, *arguments: str) -> list[str]:
 def _prepare(extra: Mapping[str, object], folder: Path, ports: Sequence[int]) -> list[str]:
     if not (folder / "data").exists():
         _create(folder)
-    options = {"listen_addresses": HOST, "port": ports[0], "unix_socket_directories": ""}
-    options |= {"shared_buffers": "512MB", "max_wal_size": "4GB", **extra}
+    options = {"listen_addresses": HOST, "port": ports[0], "unix_socket_directories": "", **extra}
     return _command(folder / "data", "postgres", *(f"--{name}={value}" for name, value in options.items()))
 
 
@@ -81,6 +80,8 @@ def _create(folder: Path) -> None:
     (folder / "password").touch(0o600)
     (folder / "password").write_text(password)
     run_on_data(aside, "initdb", "-U", SUPERUSER, "-A", "trust", "-E", "UTF8", "--no-locale")
+    with (aside / "postgresql.conf").open("a") as settings:
+        settings.write("shared_buffers = 512MB\nmax_wal_size = 4GB\n")
     (aside / "pg_hba.conf").write_text(_ACCESS)
     statements = [
         f"ALTER ROLE {SUPERUSER} PASSWORD '{password}'",

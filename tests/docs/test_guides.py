@@ -20,7 +20,7 @@ from tests.support.commands import running
 from tests.support.damage import lose
 from tests.support.events import unique
 from tests.support.guides import guide
-from tests.support.postgres import postgres
+from tests.support.postgres import new_database, psql_environment, sql
 from tests.support.retention import expire
 from tests.support.sites import Api, fresh_namespace, path, working_site
 from tests.support.waiting import eventually
@@ -45,14 +45,8 @@ async def api(servers, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def database():
-    with postgres() as env:
-        yield env
-
-
-def sql(database, statements):
-    command = ["psql", "-qAt", "-v", "ON_ERROR_STOP=1"]
-    return subprocess.check_output(command, input=statements, env=os.environ | database, text=True)
+async def database(postgres_stack):
+    return psql_environment(await new_database(postgres_stack.instances["postgres"]))
 
 
 def page(name, api, folder, env=None, **stand_ins):

@@ -55,10 +55,15 @@ async def test_after_a_failover_to_a_standby_that_was_behind_the_site_goes_on_fr
         lost = [await api.create(bob) for _ in range(5)]
         await api.settle()
         assert await api.home(ann) == [*reversed(lost), kept]
+        old = {"poll": (await api.json(path(ann, "home")))["poll"]}
 
         await kill(cluster.pair.primary)
         await cluster.pair.promote()
         await eventually(lambda: api.get(f"/v1/posts/{lost[0]}"), lambda answer: answer.status_code == 404)
+        await eventually(
+            lambda: api.get(path(ann, "home", "new"), params=old), lambda answer: answer.status_code == 410
+        )
+        await api.settle()
         poll = (await api.json(path(ann, "home")))["poll"]
         new = await api.create(bob)
         await api.settle()

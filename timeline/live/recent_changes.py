@@ -128,9 +128,10 @@ class RecentChanges:
         self.position: Position = ()
 
     async def _read_progress(self) -> Offsets:
+        history_id = self._data.versions.history_id  # first, so that the offsets are not of an earlier one
         applied, topics = await self._data.progress.read_with_topics()
         generation = sum(topics.get(topic, KnownTopic()).generation for topic in (Topic.POSTS, Topic.RELATIONS))
-        generation += self._data.versions.history_id
+        generation += history_id
         if generation != self.generation:
             self.generation, self._relations = generation, Tail(self._log, Topic.RELATIONS, _FOLLOWS_REACH)
             self._forget_posts()
