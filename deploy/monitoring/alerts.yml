@@ -20,12 +20,12 @@ groups:
         expr: min(feedloom_store_up) == 0
         for: 1m
         labels: {severity: page}
-        annotations: {summary: Cassandra does not answer. Reads fail and workers wait.}
+        annotations: {summary: The store does not answer. Reads fail and workers wait.}
       - alert: FeedloomLogDown
         expr: min(feedloom_log_up) == 0
         for: 1m
         labels: {severity: page}
-        annotations: {summary: Kafka does not answer. Writes fail.}
+        annotations: {summary: The log does not answer. Writes fail.}
       - alert: FeedloomLagging
         expr: max(feedloom_lag_seconds) > 60
         for: 5m

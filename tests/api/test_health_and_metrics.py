@@ -139,10 +139,12 @@ def test_promtool_accepts_the_rules_and_the_dashboards_queries(tmp_path):
         subprocess.run([program("promtool", "prometheus"), *arguments], cwd=DEPLOY / "monitoring", check=True)
 
 
-def test_the_compose_file_is_valid_and_gives_feedloom_what_it_takes():
-    command = [program("docker-compose", "docker-compose"), "-f", DEPLOY / "compose.yaml", "config"]
-    printed = subprocess.check_output(command, env=os.environ | {"FEEDLOOM_API_KEYS": KEY})
+@pytest.mark.parametrize("file", ["compose.yaml", "compose.postgres.yaml"])
+def test_each_compose_file_is_valid_and_gives_feedloom_what_it_takes(file):
+    command = [program("docker-compose", "docker-compose"), "-f", DEPLOY / file, "config"]
+    printed = subprocess.check_output(command, env=os.environ | {"FEEDLOOM_API_KEYS": KEY, "DATABASE_PASSWORD": "x"})
     for service in map(yaml.safe_load(printed)["services"].get, ("api", "worker", "migrate")):
-        assert service["environment"].keys() <= Settings.from_env(service["environment"]).to_env().keys()
+        settings = Settings.from_env({name: value or "" for name, value in service["environment"].items()})
+        assert (service["environment"].keys() <= settings.to_env().keys(), settings.embedded) == (True, False)
         name, *arguments = service["command"]
         get_command(app).commands[name].make_context(name, arguments)

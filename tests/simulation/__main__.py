@@ -46,7 +46,7 @@ async def on_sqlite(clock):
 
 
 @asynccontextmanager
-async def on_cassandra(_):
+async def on_servers(_):
     async with fresh_namespace(Settings.from_env(os.environ), partitions=1) as settings, connect(settings) as backends:
         yield backends[0], None
 
@@ -54,7 +54,7 @@ async def on_cassandra(_):
 async def simulate(seed, options):
     clock = ManualClock(START_MICROS)
     kind = partial(CachedSimulation, options.redis, not options.no_tracking) if options.redis else Simulation
-    async with (on_cassandra if options.cassandra else on_sqlite)(clock) as (store, lose_derived_rows):
+    async with (on_servers if options.servers else on_sqlite)(clock) as (store, lose_derived_rows):
         simulation = kind(store, clock, seed, lose_derived_rows)
         try:
             await simulation.run(MOVES)
@@ -72,7 +72,7 @@ def main():
     parser.add_argument("--plant", choices=PLANTS)
     parser.add_argument("--redis", metavar="URL", help="Race readers that fill this Redis against the workers.")
     parser.add_argument("--no-tracking", action="store_true", help="Have that Redis tell of no change.")
-    parser.add_argument("--cassandra", action="store_true", help="Use the servers that the settings name.")
+    parser.add_argument("--servers", action="store_true", help="Use the store that the settings name.")
     options = parser.parse_args()
     if plant := PLANTS.get(options.plant):
         setattr(plant.owner, plant.name, plant.fault)

@@ -38,7 +38,11 @@ def test_home_equals_the_pull_query(seeds):
 
 
 def test_home_equals_the_pull_query_on_cassandra(servers):
-    assert "crash" in met_without_failure(simulate(100, 101, "--cassandra", env=servers.to_env()))
+    assert "crash" in met_without_failure(simulate(100, 101, "--servers", env=servers.to_env()))
+
+
+def test_home_equals_the_pull_query_on_postgres(postgres_servers):
+    assert "crash" in met_without_failure(simulate(102, 103, "--servers", env=postgres_servers.to_env()))
 
 
 def test_home_equals_the_pull_query_through_the_caches(redis_url):
