@@ -50,8 +50,8 @@ class Instance:
     @property
     def pid(self) -> int | None:
         """None unless running. A process id can be reused, so the process must also live in this folder."""
-        if self._child:
-            self._child.poll()
+        if self._child and self._child.poll() is None:
+            return self._child.pid  # a starting PostgreSQL leaves its folder for a moment
         with suppress(psutil.Error, OSError):
             if (
                 (launch := self._last_launch())

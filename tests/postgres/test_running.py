@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 from msgspec.structs import replace
 
+from feedloom.deploy.stack.local_stack import Stack
 from feedloom.deploy.stack.programs import find_postgres
 from feedloom.schemas.errors import BadSettings
 from feedloom.schemas.settings import Settings
@@ -24,7 +25,7 @@ from feedloom.streams.postgres.membership import Membership
 from tests.support.commands import command, running
 from tests.support.events import created, unique
 from tests.support.postgres import administer, connection
-from tests.support.sites import SiteApi, fresh_namespace, working_site
+from tests.support.sites import Api, SiteApi, fresh_namespace, working_site
 from tests.support.waiting import eventually
 
 
@@ -179,3 +180,15 @@ async def test_a_restored_dump_is_served_with_nothing_that_was_cached_since(sett
         new = await api.create(ann)
         await api.settle()
         assert (await api.view(lost), await api.home(ann)) == (None, [new, kept])
+
+
+async def test_the_demo_starts_a_stack_of_its_own_and_stops_it(postgres_stack, tmp_path):
+    with running("demo", "--postgres", "--port", 0, "--dir", tmp_path, env={}, log_path=tmp_path / "log") as demo:
+        url = await demo.prints(r"http://[^/]+(?=/v1)")
+        async with Api(base_url=url) as api:
+            assert (await api.json("/v1/status"))["mode"] == "postgres"
+        assert "\n pushed " in demo.output()
+        demo.terminate()
+        assert await demo.exit_status() == 0
+    stack = Stack(tmp_path)
+    assert (sorted(stack.instances), stack.running()) == (["postgres", "redis"], set())
