@@ -55,5 +55,6 @@ def log_definitions(schema: str) -> list[str]:
 
 
 def all_definitions(schema: str) -> list[str]:
+    """But for the schema itself."""
     tables = (table_definition(schema, table) for table in ALL_TABLES)
-    return [schema_definition(schema), history_definition(schema), *tables, *log_definitions(schema)]
+    return [history_definition(schema), *tables, *log_definitions(schema)]

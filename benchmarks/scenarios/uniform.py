@@ -65,9 +65,9 @@ async def measure(site, report, options):
         programs = {"API": server, "worker": process} | server_processes(site.settings)
         await _fan_out(site, programs, workload, report, options)
         await _posting(site, server, programs, workload, report, options)
-        await _beside_embedded(site, server, workload, report, options)
-        if site.settings.postgres:
-            await measure_publishing(site, server, workload, report, options)
+        await (measure_publishing if site.settings.postgres else _beside_embedded)(
+            site, server, workload, report, options
+        )
         await wait_for_compactions(site)
         await _until_readable(server, workload, report)
         await measure_depth(site, server, [AVID] * options.rounds, "pushed", report)
@@ -76,7 +76,8 @@ async def measure(site, report, options):
             await _with_commit_log(site, workload, report, options)
     report.memory("an API process", "uniform", server.peak_megabytes)
     report.memory("a worker", "uniform", process.peak_megabytes)
-    await _backlogs(site, workload, report)
+    if site.settings.redis:
+        await _backlogs(site, workload, report)
 
 
 async def _beside_zadd(site, workload, peer, rounds, meter):

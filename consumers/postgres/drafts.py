@@ -16,6 +16,7 @@ from feedloom.streams.postgres.staging import StagedEvent
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NULL = msgspec.Raw(b"null")
 _STAND_IN = "1"
+_MAY_BE_NULL = ("text", "tags", "extra")
 
 
 class Draft(NamedTuple):
@@ -41,7 +42,11 @@ def read_draft(staged: StagedEvent) -> Draft:
         if fields.get("key", _NULL) == _NULL:
             raise InvalidValue("key: a post needs a key, such as its id in your own table, or else a Feedloom id")
         fields["id"] = _STAND_IN
-    event = admit(msgspec.json.encode(fields | dict.fromkeys(keys, _STAND_IN)), to_micros(staged.published))
+    if is_create:  # as from an empty column. A null visibility stays an error, since it may not mean public
+        fields = {field: value for field, value in fields.items() if not (field in _MAY_BE_NULL and value == _NULL)}
+    event = _admit(fields | dict.fromkeys(keys, _STAND_IN), to_micros(staged.published))
+    if isinstance(event, PostCreated) and event.key in keys.values():
+        raise InvalidValue(f"{min(field for field in keys if keys[field] == event.key)}: a post cannot name itself")
     keys = {field: key for field, key in keys.items() if hasattr(event, field)}
     for field in POST_ID_FIELDS:
         is_given = field not in keys and not (needs_id and field == "id")
@@ -56,6 +61,15 @@ def dated_json(staged: StagedEvent) -> bytes | None:
     with suppress(InvalidInput):
         return msgspec.json.encode(_dated_fields(staged))
     return staged.json
+
+
+def _admit(fields: dict[str, Any], published_micros: int) -> Event:
+    try:
+        return admit(msgspec.json.encode(fields), published_micros)
+    except InvalidValue as error:
+        if str(error).endswith("`id`") or "a post id is" in str(error):
+            raise InvalidValue(f"{error}. Name a post by your own id as {KEY_PREFIX}ID") from None
+        raise
 
 
 def _dated_fields(staged: StagedEvent) -> dict[str, Any]:

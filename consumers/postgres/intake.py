@@ -10,9 +10,9 @@ from feedloom.consumers.dead_letters import dead_letter
 from feedloom.consumers.postgres.drafts import Draft, dated_json, read_draft
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import PostCreated
-from feedloom.schemas.ids import KEY_PREFIX, OUTSIDE_BITS, outside_id
+from feedloom.schemas.ids import KEY_PREFIX, OUTSIDE_BITS, created_micros, outside_id
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.times import to_micros
+from feedloom.schemas.times import from_micros, to_micros
 from feedloom.schemas.topics import STAGING, Topic
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_keys import key_name
@@ -83,10 +83,12 @@ class Intake:
         wanted = {names[staged]: Entry(ids[staged], posts[staged].author) for staged in reversed(ids)}  # the first wins
         holders = await self._data.post_keys.reserve(wanted, probably_free=True) if wanted else {}
         for staged, name in names.items():
-            if holders[name].author == posts[staged].author:
-                posts[staged].id = str(holders[name].post_id)
-            else:
+            post, (post_id, author) = posts[staged], holders[name]
+            post.id = str(post_id)
+            if author != post.author:
                 refused[staged] = "key: it belongs to another user's post"
+            elif post_id != ids[staged]:  # a repeat is dated before the first, so that it counts only if that is lost
+                post.at = min(post.at, from_micros(created_micros(post_id) - 1))
         return refused
 
     def _letter(self, staged: StagedEvent, reason: str) -> Message:

@@ -7,8 +7,9 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import asyncpg
 from asyncpg.connect_utils import SessionAttribute
@@ -19,6 +20,8 @@ Row: TypeAlias = Any
 _Connection: TypeAlias = Any
 
 OLDEST_VERSION = 14
+_ENCODINGS = ("UTF8", "LATIN1", "SQL_ASCII")  # in the others, some stored text cannot be read as UTF-8
+_FILE_OPTIONS = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
 _CONNECT_SECONDS = 4
 _STATEMENT_SECONDS = 10
 _SILENT_SESSION_SECONDS = 10
@@ -88,6 +91,9 @@ class Connector:
             parts = urlsplit(url)
         except ValueError:
             raise _bad_url() from None
+        for option, name in parse_qsl(parts.query):
+            if option in _FILE_OPTIONS and not Path(name).is_file():
+                raise SetupError(f"FEEDLOOM_POSTGRES: {option} must name a file, and there is no {name}")
         login, at, hosts = parts.netloc.rpartition("@")
         # One at a time, since asyncpg would spend all its time on a first host that is silent.
         self._urls = [url.replace(parts.netloc, login + at + host, 1) for host in hosts.split(",")]
@@ -101,6 +107,8 @@ class Connector:
                     connection = await self._open(url)
             except ValueError:
                 raise _bad_url() from None
+            except (asyncpg.UndefinedObjectError, asyncpg.InvalidParameterValueError) as error:
+                raise SetupError(f"FEEDLOOM_POSTGRES: {error}. Take that option out of the URL") from None
             except _FAILURES as error:
                 failures.append(_explained(error))
             else:
@@ -115,6 +123,8 @@ class Connector:
         try:
             if (version := connection.get_server_version().major) < OLDEST_VERSION:
                 raise SetupError(f"PostgreSQL is version {version}, and Feedloom needs {OLDEST_VERSION} or later")
+            if (encoding := connection.get_settings().server_encoding) not in _ENCODINGS:
+                raise SetupError(f"the database's encoding is {encoding}, and Feedloom needs UTF8")
             await connection.execute(_SETTINGS)
         except BaseException:
             connection.terminate()

@@ -12,7 +12,7 @@ import msgspec
 
 from feedloom.runtime.batching import Batcher
 from feedloom.runtime.concurrency import weighed_chunks
-from feedloom.schemas.errors import NoSuchTable, SetupError
+from feedloom.schemas.errors import NoSuchTable
 from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings
 from feedloom.schemas.sql import LOG, LOG_PARTITIONS, STAGED, log_definitions, qualified
 from feedloom.schemas.times import DAY
@@ -33,7 +33,7 @@ _TOPICS = {str(topic): topic for topic in Topic}
 _APPEND = """
     WITH {also} locked AS (
         SELECT topic, number, added FROM unnest($1::text[], $2::integer[], $3::bigint[]) AS sent (topic, number, added)
-        JOIN {partitions} p USING (topic, number) ORDER BY topic, number FOR UPDATE OF p
+        JOIN {partitions} p USING (topic, number) WHERE {condition} ORDER BY topic, number FOR UPDATE OF p
     ), moved AS (
         UPDATE {partitions} p SET end_offset = end_offset + added, appended = greatest(appended, {now}) FROM locked
         WHERE (p.topic, p.number) = (locked.topic, locked.number)
@@ -44,6 +44,15 @@ _APPEND = """
         FROM unnest($4::text[], $5::integer[], $6::integer[], $7::bytea[], $8::bytea[], $9::bytea[])
         AS sent (topic, number, place, key, value, headers) JOIN moved USING (topic, number)
     ) SELECT topic, number, end_offset FROM moved
+"""
+_TAKE = """
+    held AS (
+        SELECT due, id FROM {staged} WHERE (due, id) IN (SELECT * FROM unnest($10::timestamptz[], $11::bigint[]))
+        ORDER BY due, id FOR UPDATE
+    ), taken AS (
+        DELETE FROM {staged} WHERE (due, id) IN (TABLE held) AND (SELECT count(*) FROM held) = cardinality($11)
+        RETURNING 1
+    ),
 """
 _READ = """
     SELECT wanted.topic, wanted.number, log_offset, appended, key, value, headers
@@ -72,11 +81,9 @@ class PostgresLog:
         self.staging = Staging(database, schema)
         self.staged = self.staging.measure
         names = {"partitions": self._partitions, "log": self._log, "now": NOW_MICROS, "day": f"{DAY}::bigint"}
-        taken = f"""taken AS (
-            DELETE FROM {qualified(schema, STAGED)}
-            WHERE (due, id) IN (SELECT * FROM unnest($10::timestamptz[], $11::bigint[]))
-        ),"""
-        self._append_sql, self._move_sql = (_APPEND.format(also=also, **names) for also in ("", taken))
+        self._append_sql = _APPEND.format(also="", condition="true", **names)
+        take = _TAKE.format(staged=qualified(schema, STAGED))
+        self._move_sql = _APPEND.format(also=take, condition="EXISTS (TABLE taken)", **names)
         self._read_sql, self._first_sql, self._trim_sql = (sql.format(**names) for sql in (_READ, _FIRST, _TRIM))
         self._counts: Counter[Topic] = Counter()
         self._shared = Batcher[None, Message, Offsets](lambda _, messages: self._append_all(messages))
@@ -89,7 +96,7 @@ class PostgresLog:
         return {partition: ends[partition] for partition in own}
 
     async def move_from_staging(self, events: Sequence[StagedEvent], messages: Sequence[Message]) -> None:
-        """Deletes the one and appends the other, in one transaction."""
+        """Deletes the one and appends the other, in one transaction. If any has gone meanwhile, it does neither."""
         await self._count_partitions()
         await self._append(self._move_sql, messages, [each.due for each in events], [each.id for each in events])
 
@@ -201,6 +208,4 @@ class PostgresLog:
             added[partition] += 1
         columns = (*zip(*added, strict=True), [*added.values()], *zip(*rows, strict=True))
         moved = await self.database.fetch(sql, *columns, *more)
-        if len(moved) < len(added):
-            raise SetupError("the log has fewer partitions than when this process started. Start it again")
         return {(_TOPICS[topic], number): end for topic, number, end in moved}

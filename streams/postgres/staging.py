@@ -13,7 +13,7 @@ from feedloom.schemas.times import to_micros
 from feedloom.storage.postgres.database import Database
 from feedloom.streams.log import Staged
 
-_BYTES_PER_READ = 4 * 2**20
+_STORED_BYTES_PER_READ = 2**18  # they may be compressed a hundredfold
 # Bytes that are not UTF-8 must make a dead letter, not an error that stops every event.
 _ENCODING = "CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END"
 
@@ -37,13 +37,12 @@ class Staging:
     def __init__(self, database: Database, schema: str) -> None:
         self._database, self._table, self._publish = database, qualified(schema, STAGED), qualified(schema, "publish")
         self._due_sql = f"""
-            SELECT id, due, published, waiting_since, json FROM (
-                SELECT *, sum(length(json)) OVER (ORDER BY due, id ROWS UNBOUNDED PRECEDING) - length(json) AS before
-                FROM (
-                    SELECT *, convert_to(left(event::text, {REQUEST_BYTES + 1}), {_ENCODING}) AS json FROM {self._table}
-                    WHERE due <= now() ORDER BY due, id LIMIT $1
-                ) AS oldest
-            ) AS summed WHERE coalesce(before, 0) < {_BYTES_PER_READ}
+            SELECT id, due, published, waiting_since, convert_to(left(event::text, {REQUEST_BYTES + 1}), {_ENCODING})
+            FROM (
+                SELECT *, sum(pg_column_size(event)) OVER earlier AS bytes_before FROM {self._table} WHERE due <= now()
+                WINDOW earlier AS (ORDER BY due, id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+                ORDER BY due, id LIMIT $1
+            ) AS oldest WHERE coalesce(bytes_before, 0) < {_STORED_BYTES_PER_READ}
         """
 
     async def publish(self, events: Sequence[bytes | None]) -> None:

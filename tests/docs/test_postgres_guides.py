@@ -99,7 +99,7 @@ async def test_from_your_tables_while_the_application_keeps_writing(api, tmp_pat
             await writing
             await api.settle()
             said = await page.run("4. Compare, and go live")
-            assert ("Differences: 0" in said, "Dead letters: 0" in said) == (True, True)
+            assert ("Differences: 0" in said, "Retried 0." in said) == (True, True)
             for (reader,) in await app.fetch("SELECT id FROM users"):
                 home = (await api.json(path(reader, "home"), limit=100))["items"]
                 served = [(p["key"], p["text"], p["author"]["name"], p["counts"]["likes"]) for p in home]

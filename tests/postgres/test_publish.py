@@ -76,9 +76,10 @@ async def test_a_slow_transaction_holds_up_nobody_and_is_not_skipped(api, app, p
 async def test_a_key_makes_one_post_and_names_it_in_every_field(api, publish, ann, bob):
     key, doomed = unique("key"), unique("key")
     for _ in range(2):
-        await publish("post.created", author=ann, key=key, text="first")
-        await publish("post.created", author=ann, id=f"key:{key}", text="first")
+        await publish("post.created", author=ann, key=key, text="first", tags=None)
+        await publish("post.created", author=ann, id=f"key:{key}", text="a repeat", visibility="private")
         await api.settle()
+        assert (await api.view(f"key:{key}"))["text"] == "first"
     post = (await api.view(f"key:{key}"))["id"]
     assert await api.create(ann, key=key) == post
     for link in ("reply_to", "quote_of", "repost_of"):
@@ -145,6 +146,9 @@ async def test_a_bad_event_becomes_a_letter_and_breaks_no_transaction(api, app, 
         (json.dumps(post | {"id": 17}), "Give your own id as `key`"),
         (json.dumps(post | {"reply_to": 17}), "Give your own id as key:17"),
         (json.dumps(post | {"reply_to": "key:"}), "reply_to: an id has 1 to"),
+        (json.dumps(post | {"reply_to": f"key:{post['key']}"}), "cannot name itself"),
+        (json.dumps(post | {"reply_to": "an-own-id"}), "as key:ID"),
+        (json.dumps(post | {"visibility": None}), "visibility: Expected"),
         (json.dumps(post | {"Visibility": "private"}), "Did you mean"),
         (json.dumps(post | {"at": "1999-01-01T00:00:00Z"}), "before the year 2000"),
         (json.dumps(post | {"at": "2024-01-01T00:00:00"}), "timezone"),

@@ -53,10 +53,12 @@ def test_it_is_not_set_beside_the_cluster(other):
         ("feedloom@", "postgres:hunter2@", "password authentication failed"),
         ("feedloom@", "feedloom:hunter2/x@", "not a valid URL"),
         ("feedloom@", "nobody:hunter2@", 'role "nobody" does not exist'),
+        ("/feedloom?", "/feedloom?pgbouncer=true", 'parameter "pgbouncer". Take that option out'),
+        ("/feedloom?", "/feedloom?sslrootcert=absent.pem", "there is no absent.pem"),
     ],
 )
 async def test_a_wrong_url_stops_a_process_and_repeats_no_password(postgres_servers, right, wrong, cause):
-    settings = replace(postgres_servers, postgres=postgres_servers.postgres.replace(right, wrong))
+    settings = replace(postgres_servers, postgres=f"{postgres_servers.postgres}?".replace(right, wrong))
     said = (await command(settings, "worker", status=1)).stderr
     assert (cause in said, "hunter2" in said + repr(settings)) == (True, False)
 
@@ -95,6 +97,7 @@ async def test_a_role_needs_only_a_schema_of_its_own_whatever_its_defaults(postg
 
 async def test_the_printed_sql_makes_a_site_that_migrate_accepts(postgres_servers, app):
     settings = replace(postgres_servers, namespace=unique("printed"))
+    await app.execute(f"CREATE SCHEMA {settings.keyspace_name}")
     await app.execute((await command(settings, "migrate", "--print")).stdout)
     await command(settings, "migrate")
     assert "no worker is running" in (await command(settings, "doctor")).stdout
@@ -192,3 +195,29 @@ async def test_the_demo_starts_a_stack_of_its_own_and_stops_it(postgres_stack, t
         assert await demo.exit_status() == 0
     stack = Stack(tmp_path)
     assert (sorted(stack.instances), stack.running()) == (["postgres", "redis"], set())
+
+
+async def test_an_encoding_in_which_an_event_could_be_unreadable_is_refused(postgres_stack, postgres_servers):
+    name = unique("legacy")
+    await administer(
+        postgres_stack.instances["postgres"], f"CREATE DATABASE {name} TEMPLATE template0 ENCODING WIN1252"
+    )
+    settings = replace(postgres_servers, postgres=f"{postgres_servers.postgres.rpartition('/')[0]}/{name}")
+    assert "encoding is WIN1252" in (await command(settings, "migrate", status=1)).stderr
+
+
+async def test_staged_events_are_moved_once_and_only_together(settings):
+    async with connect(settings) as (_, log):
+        await log.staging.publish([b"1", b"2", b"3"])
+        batch, message = await log.staging.due(10), Message(Topic.USERS, b"k", b"v")
+        for some in (batch[:1], batch[:1], batch):
+            await log.move_from_staging(some, [message] * len(some))
+        assert await log.staging.due(10) == batch[1:]
+        assert sum(end for (topic, _), end in (await log.ends()).items() if topic is Topic.USERS) == 1
+
+
+async def test_a_read_of_staged_events_is_bounded_by_their_size(settings, app):
+    large = "(SELECT to_jsonb(string_agg(md5(n::text), '')) FROM generate_series(1, 10000) n)"
+    await app.execute(f"SELECT {settings.keyspace_name}.publish({large}) FROM generate_series(1, 5)")
+    async with connect(settings) as (_, log):
+        assert len(await log.staging.due(500)) == 1

@@ -46,12 +46,12 @@ async def throwaway_site(settings: Settings) -> AsyncIterator[Site]:
         return
     async with connect(settings) as (store, log):
         try:
-            notes.print(f"Creating the topics and tables of {settings.namespace}")
+            notes.print(f"Creating the site {settings.namespace}")
             await migrate(settings, store, log)
             async with open_site(settings) as site, background(_run_worker(settings)):
                 yield site
         finally:
-            notes.print("Removing the demo's topics and tables")
+            notes.print("Removing the demo's site")
             await log.drop()
             await store.drop()
 

@@ -122,7 +122,8 @@ def migrate(
 def _definitions(settings: Settings) -> str:
     """It asks no server."""
     if settings.postgres:
-        return "\n".join(f"{statement};" for statement in all_definitions(settings.keyspace_name))
+        heading = f"-- As Feedloom's role, which must own the schema {settings.keyspace_name}"
+        return "\n".join([heading, *(f"{statement};" for statement in all_definitions(settings.keyspace_name))])
     keyspace, replicas = settings.keyspace_name, settings.replication or DEFAULT_REPLICAS
     centre = settings.cassandra_datacenter or "datacenter1"
     statements = [
@@ -153,4 +154,5 @@ async def _migrate(settings: Settings, accept_new_topics: bool) -> None:
                 f"The topics no longer reach back far enough for {settings.keyspace_name}: up to {expired:,} events "
                 "expired before it applied them. Fill it with `feedloom export` and `feedloom import events`"
             )
-    out.print(f"The topics are in place, and {settings.keyspace_name} has format {FORMAT_VERSION}")
+    made = "tables" if settings.postgres else "topics"
+    out.print(f"The {made} are in place, and {settings.keyspace_name} has format {FORMAT_VERSION}")
