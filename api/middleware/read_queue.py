@@ -33,6 +33,8 @@ class ReadQueue:
         self._base_seconds = 0.0
         """What a read takes while few are running."""
         self._crowded = -math.inf
+        self._unfinished = 0
+        """With the slow ones."""
         self._finished: deque[float] = deque()
         self._waiting: deque[tuple[float, asyncio.Future[Ticket | None]]] = deque()
         self._refused = -math.inf
@@ -42,17 +44,24 @@ class ReadQueue:
         """A ticket for `leave`, unless the read must wait."""
         return None if self._waiting else self._ticket(self._clock())
 
-    async def wait(self) -> Ticket | None:
-        """None if the read is refused."""
+    async def wait(self, waited_seconds: float = 0) -> Ticket | None:
+        """None if the read is refused. What it has waited elsewhere counts only in an overload."""
+        now = self._clock()
         turn: asyncio.Future[Ticket | None] = asyncio.get_running_loop().create_future()
-        self._waiting.append((self._clock(), turn))
+        self._waiting.append((now - waited_seconds * self._is_overloaded(now), turn))
         self._set_timer()
-        return await turn
+        try:
+            return await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled() and (ticket := turn.result()):
+                self.leave(ticket)
+            raise
 
     def leave(self, ticket: Ticket) -> None:
         (_, began), now = ticket, self._clock()
-        if len(self._running) > _LEAST_AT_ONCE:
+        if self._unfinished > _LEAST_AT_ONCE:
             self._crowded = now
+        self._unfinished -= 1
         self._running.pop(ticket, None)
         self._finished.append(now)
         if self._crowded < began or now - began < self._base_seconds:
@@ -60,8 +69,15 @@ class ReadQueue:
         if self._waiting:
             self._advance()
 
+    def is_too_late(self, waited_seconds: float) -> bool:
+        """For a read that has waited for something else first, which is no fault unless the process is overloaded."""
+        return waited_seconds > self._seconds and self._is_overloaded(self._clock())
+
     def note_refusal(self) -> None:
         self._refused = self._clock()
+
+    def _is_overloaded(self, now: float) -> bool:
+        return self._refused > now - _OVERLOAD * self._seconds
 
     def _ticket(self, now: float) -> Ticket | None:
         since = now - max(self._seconds, 2 * self._base_seconds)
@@ -73,13 +89,14 @@ class ReadQueue:
                 return None
             del self._running[oldest]
         self._running[ticket := (next(self._tickets), now)] = None
+        self._unfinished += 1
         return ticket
 
     def _advance(self) -> None:
         now = self._clock()
         while self._waiting:
             came, turn = self._waiting[0]
-            patience = 1 if self._refused > now - _OVERLOAD * self._seconds else _BURST
+            patience = 1 if self._is_overloaded(now) else _BURST
             if not turn.cancelled():
                 if came < now - patience * self._seconds:
                     self._refused = now

@@ -38,9 +38,10 @@ class Shedding:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         kind = "reads" if scope.get("method") in _READING else "writes"
         reader = reader_in(scope["raw_path"]) if kind == "reads" else None
-        if reader and not await self._turns.take(reader):
-            return await self._refuse(send, "too many requests for this home are waiting")
         started, working, received, ticket = time.perf_counter(), True, 0, None
+        if reader and not await self._turns.take(reader):
+            self._queue.note_refusal()
+            return await self._refuse(send, "too many requests for this home are waiting")
 
         def give_up_place() -> None:
             nonlocal working
@@ -82,7 +83,10 @@ class Shedding:
             if scope["raw_path"] not in _NEVER_SHED:
                 if kind == "reads" and refusal:
                     self._queue.note_refusal()
-                elif kind == "reads" and not (ticket := self._queue.enter_now() or await self._queue.wait()):
+                elif kind == "reads" and (
+                    self._queue.is_too_late(waited := time.perf_counter() - started)
+                    or not (ticket := self._queue.enter_now() or await self._queue.wait(waited))
+                ):
                     refusal = "this process is overloaded, and the request waited too long for its turn"
                 if refusal:
                     give_up_place()

@@ -21,6 +21,8 @@ from feedloom.runtime.concurrency import background
 from feedloom.schemas.errors import SetupError
 
 _GRACE_SECONDS = 10
+# libuv accepts one connection from each listener in a turn of the loop. When turns are long, the rest wait unseen.
+_ACCEPTS_PER_TURN = 8
 
 
 def listen(host: str, port: int, *, has_credentials: bool = False) -> socket.socket:
@@ -105,6 +107,6 @@ async def serve_app_until(stop: asyncio.Event, app: Callable[..., Any], listener
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda _: setattr(server, "should_exit", True))
     try:
-        await server.serve([listener])
+        await server.serve([listener, *(listener.dup() for _ in range(_ACCEPTS_PER_TURN - 1))])
     finally:
         stopping.cancel()

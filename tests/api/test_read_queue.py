@@ -60,6 +60,23 @@ def test_more_reads_run_on_a_slow_store_but_not_on_a_full_processor(queue, time,
     assert least <= len(tickets) <= most
 
 
+def test_reads_that_are_slow_because_many_run_do_not_let_more_run(queue, time):
+    tickets = fill(queue)
+    for _ in range(10):
+        time.now += 3 * SECONDS
+        tickets += fill(queue)
+    for ticket in tickets[:-16]:
+        queue.leave(ticket)
+    time.now += 1.5 * SECONDS
+    assert fill(queue) == []
+
+
+def test_time_spent_waiting_elsewhere_counts_only_in_an_overload(queue):
+    assert not queue.is_too_late(100 * SECONDS)
+    queue.note_refusal()
+    assert (queue.is_too_late(2 * SECONDS), queue.is_too_late(SECONDS / 2)) == (True, False)
+
+
 async def test_slow_reads_hold_up_no_other(queue, time):
     fill(queue)
     task = await waiting(queue)
