@@ -15,6 +15,7 @@ import uvloop
 
 from benchmarks.harness import TEXT, throwaway_site, timed_command, worker, write_posts
 from feedloom import Publisher
+from feedloom.streams.log import ends_of
 
 AUTHORS = [f"author-{number}" for number in range(5_000)]
 
@@ -55,7 +56,7 @@ async def measure_publisher(count):
             for number in range(count):
                 publisher.post_created(AUTHORS[number % len(AUTHORS)], TEXT)
         seconds = time.perf_counter() - started
-        assert sum(end for _, end in (await site.log.extents()).values()) == count
+        assert sum(end for (topic, _), end in (await ends_of(site.log)).items() if topic == "posts") == count
     print(f"Publisher: {count:,} posts, {count / seconds:,.0f}/s, {psutil.Process().memory_info().rss / 1e6:.0f} MB")
 
 

@@ -14,7 +14,7 @@ import pytest
 from feedloom.api.middleware import shedding
 from feedloom.api.probes import waiting_app, worker_app
 from feedloom.api.server.open_files import raise_open_files_limit
-from feedloom.api.server.serving import serve_app_until
+from feedloom.api.server.serving import listen, serve_app_until
 from feedloom.schemas.settings import Settings
 from tests.support import commands
 from tests.support.events import created
@@ -156,7 +156,8 @@ async def test_an_idle_connection_outlasts_a_load_balancers(api, connect, wait):
 async def test_uvicorns_own_timer_is_no_shorter(monkeypatch):
     configs = []
     monkeypatch.setattr("uvicorn.Server.serve", lambda server, _: do_nothing(configs.append(server.config)))
-    await serve_app_until(asyncio.Event(), waiting_app, None)
+    with listen("127.0.0.1", 0) as listener:
+        await serve_app_until(asyncio.Event(), waiting_app, listener)
     assert configs[0].timeout_keep_alive > 70
 
 
