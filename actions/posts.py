@@ -1,13 +1,16 @@
-"""Creating, editing, deleting and hiding posts."""
+"""Creating, reposting, editing, deleting and hiding posts."""
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from feedloom.actions.committer import Committer
 from feedloom.facts.new_post import NewPostWriter
+from feedloom.runtime.concurrency import bounded_map, first
 from feedloom.schemas.errors import Conflict, InvalidValue, NotFound
 from feedloom.schemas.events import (
     LINK_FIELDS,
@@ -22,14 +25,16 @@ from feedloom.schemas.times import SECOND, from_micros
 from feedloom.schemas.views import Post
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import StoredPost, as_stored
-from feedloom.storage.facts.post_keys import key_name, request_name
+from feedloom.storage.facts.post_keys import key_name, repost_name, request_name
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_reads import PostReads
+from feedloom.timeline.rules import is_open
 
 _REQUEST = "Idempotency-Key"
 _PUBLISHING_MICROS = 5 * SECOND
 _POLL_SECONDS = 0.02
+_DELETIONS_AT_ONCE = 8
 
 
 class PostActions:
@@ -55,6 +60,33 @@ class PostActions:
             await self._data.post_keys.reserve({names[_REQUEST]: Entry(post.id, author)})  # if it was found by its key
         return await self._reads.just_written(post, profile if is_new else None)
 
+    async def repost(self, user: str, post_id: int) -> None:
+        """Requests that find the same last repost reserve the same name for the next, so only one of them makes it."""
+        await self._committer.refuse_deleted(user=user)
+        targets = await self._targets(user, {"repost_of": post_id}, "id")
+        original, reposts = int(targets["repost_of"]), self._data.reactions.reposts
+        # In this order: a repost that is made between the two reads is then found, or shares the name.
+        previous = next((repost for repost, _ in await first(1, reposts.walk(user, original))), 0)
+        if await reposts.newest(user, [original]):
+            return
+        draft = PostCreated(v=1, at=self._committer.time_after(), id="1", author=user)
+        while True:
+            name = repost_name(user, original, previous)
+            with suppress(Conflict):  # the name's repost is deleted
+                await self._publish(draft, targets, {"id": name})
+                return
+            previous = (await self._data.post_keys.holders([name]))[name].post_id
+
+    async def undo_reposts(self, user: str, post_id: int) -> None:
+        """It works for a post that the user may no longer see."""
+        await self._committer.refuse_deleted(user=user)
+        post = (await self._data.posts.load([post_id])).get(post_id)
+        rows = self._data.reactions.reposts.walk(user, (post and post.repost_of) or post_id)
+        reposts = [repost async for repost, stands in rows if stands]
+        if post is None and not reposts:
+            raise NotFound(f"id: there is no post {post_id}")
+        await bounded_map(partial(self._commit_deletion, user), reposts, _DELETIONS_AT_ONCE)
+
     async def edit(self, author: str, post_id: int, changes: Mapping[str, Any]) -> Post:
         post = await self._own_post(author, post_id)
         if not await self._reads.served(author, post_id):
@@ -70,7 +102,7 @@ class PostActions:
 
     async def delete(self, author: str, post_id: int) -> None:
         await self._own_post(author, post_id)
-        await self._committer.commit(PostDeleted(v=1, at=self._committer.time_after(), id=str(post_id), author=author))
+        await self._commit_deletion(author, post_id)
 
     async def set_hidden(self, post_id: int, *, hidden: bool) -> None:
         post = (await self._data.posts.load([post_id])).get(post_id)
@@ -80,6 +112,9 @@ class PostActions:
         at = self._committer.time_after()
         await self._committer.commit_change(kind(v=1, at=at, id=str(post_id), author=post.author))
 
+    async def _commit_deletion(self, author: str, post_id: int) -> None:
+        await self._committer.commit(PostDeleted(v=1, at=self._committer.time_after(), id=str(post_id), author=author))
+
     async def _named_post(self, author: str, names: Mapping[str, str]) -> StoredPost | None:
         holders = await self._data.post_keys.holders(names.values())
         for field, name in reversed(list(names.items())):
@@ -87,12 +122,13 @@ class PostActions:
                 return post
         return None
 
-    async def _targets(self, author: str, links: Mapping[str, PostName]) -> dict[str, str]:
+    async def _targets(self, author: str, links: Mapping[str, PostName], named: str = "") -> dict[str, str]:
+        """`named` is what an error calls the link, if not by its field."""
         targets = {}
         for field, linked in zip(links, await self._data.post_keys.resolve([*links.values()]), strict=True):
-            target = await acted_on(self._reads, author, linked, field)
-            if field == "repost_of" and target.visibility != "public":
-                raise InvalidValue("repost_of: only a public post can be reposted")
+            target = await acted_on(self._reads, author, linked, named or field)
+            if field == "repost_of" and not is_open(target, await self._data.users.get(target.author)):
+                raise InvalidValue(f"{named or field}: only a public post of a public account can be reposted")
             targets[field] = str(target.id)
         return targets
 

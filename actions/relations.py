@@ -1,10 +1,15 @@
-"""Following, blocking and muting, and undoing each."""
+"""Following, blocking and muting, undoing each, and answering a request to follow."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import asdict
 
 from feedloom.actions.committer import Committer
 from feedloom.facts.relations import ADDED_AND_REMOVED
-from feedloom.schemas.errors import Forbidden, InvalidValue
-from feedloom.schemas.events import AnyRelationEvent
-from feedloom.storage.facts.relations import RelationKind
+from feedloom.schemas.errors import Forbidden, InvalidValue, NotFound
+from feedloom.schemas.events import AnyRelationEvent, FollowAdded, FollowRequested
+from feedloom.schemas.times import from_micros
+from feedloom.storage.facts.relations import Relation, RelationKind
 from feedloom.storage.repositories import Repositories
 
 
@@ -12,23 +17,58 @@ class RelationActions:
     def __init__(self, committer: Committer, data: Repositories) -> None:
         self._committer, self._data = committer, data
 
-    async def add(self, kind: RelationKind, user: str, target: str, **options: bool) -> None:
+    async def follow(self, user: str, target: str, options: Mapping[str, bool], most_follows: int | None) -> bool:
+        """False if it could only be requested. `most_follows` is for users who act by themselves, not the application.
+
+        Unlike other writes it needs the store, since a follow of a private account would show its posts.
+        """
         await self._committer.refuse_deleted(user=user, target=target)
-        await self._commit(ADDED_AND_REMOVED[kind][0], user, target, **options)
+        followee, stored = await self._data.users.get(target), await self._stored_follow(user, target)
+        if most_follows is not None:
+            await self._check_own_follow(user, target, stored, most_follows, followee.locked and not followee.private)
+        if not (stored and stored.holds):
+            await self._commit(FollowRequested if followee.private else FollowAdded, user, target, **options)
+            return not followee.private
+        # A millisecond after the follow that it changes, so that it cannot undo the target's removal of it meanwhile.
+        at = from_micros(stored.stamp + 1_000) if followee.private else self._committer.time_after(stored.stamp)
+        await self._committer.commit(FollowAdded(v=1, at=at, user=user, target=target, backfill=True, **options))
+        return True
+
+    async def approve(self, user: str, follower: str, *, needs_request: bool) -> None:
+        await self._committer.refuse_deleted(user=user, follower=follower)
+        stored = await self._stored_follow(follower, user)
+        if stored and stored.requested:
+            await self._commit(FollowAdded, follower, user, approved=True, **asdict(stored.follow))
+        elif not (stored and stored.holds):
+            if needs_request:
+                raise NotFound("follower: this user has not asked to follow")
+            await self._commit(FollowAdded, follower, user, approved=True)
+
+    async def remove_follower(self, user: str, follower: str) -> None:
+        await self._committer.refuse_deleted(user=user)
+        await self._commit(ADDED_AND_REMOVED[RelationKind.FOLLOW][1], follower, user)
+
+    async def add(self, kind: RelationKind, user: str, target: str) -> None:
+        await self._committer.refuse_deleted(user=user, target=target)
+        await self._commit(ADDED_AND_REMOVED[kind][0], user, target)
 
     async def remove(self, kind: RelationKind, user: str, target: str) -> None:
         await self._committer.refuse_deleted(user=user)
         await self._commit(ADDED_AND_REMOVED[kind][1], user, target)
 
-    async def check_own_follow(self, user: str, target: str, most_follows: int) -> None:
-        """What holds for users who act by themselves, and not for the application."""
+    async def _stored_follow(self, user: str, target: str) -> Relation | None:
+        return (await self._data.relations.follows_of(target, [user])).get(user)
+
+    async def _check_own_follow(
+        self, user: str, target: str, stored: Relation | None, most_follows: int, is_locked: bool
+    ) -> None:
         if target in (await self._data.relations.relationships_with(user, [target])).blocked:
             raise Forbidden("target: one of the two users blocks the other")
-        follows = (await self._data.relations.records.load([user]))[user].follows
-        if target not in follows:
-            if (await self._data.users.get(target)).locked:
-                raise Forbidden("target: this user is locked, so only the application can add followers")
-            if len(follows) >= most_follows:
+        if is_locked and not (stored and stored.holds):
+            raise Forbidden("target: this user is locked, so only the application can add followers")
+        if stored is None or stored.removed:
+            own = (await self._data.relations.records.load([user]))[user]
+            if len(own.follows) + own.requests >= most_follows:
                 raise InvalidValue(f"target: a user may follow at most {most_follows} others")
 
     async def _commit(self, event: type[AnyRelationEvent], user: str, target: str, **options: bool) -> None:

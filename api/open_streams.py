@@ -18,6 +18,7 @@ from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import PostReference, StreamEvent
 from feedloom.streams.tail import Position, offset_in
 from feedloom.timeline.cursors import PollToken, encode_cursor
+from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.live.recent_changes import RecentChanges
 from feedloom.timeline.live.updates import LiveUpdates
 
@@ -30,6 +31,7 @@ _JUDGING_AT_ONCE = 100
 class Listener:
     reader: str
     caller: Caller
+    only: PostFilter | None
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     authors: Set[str] | None = None
     """None while unknown. A stale set only delays a post, since the token moves on fresh relations alone."""
@@ -66,14 +68,14 @@ class OpenStreams:
         self._wake_readers(self._listeners.keys())
 
     @contextmanager
-    def listening(self, reader: str, caller: Caller) -> Iterator[Listener]:
+    def listening(self, reader: str, caller: Caller, only: PostFilter | None = None) -> Iterator[Listener]:
         most = min(self._settings.process_streams, most_connections() * 9 // 10)  # the rest are for other requests
         if self.count >= most:
             raise Unavailable(f"this process has its limit of {most} streams")
         own = sum(each.caller.kind == "user" for each in self._listeners.get(reader, ())) if caller.user else -1
         if own >= self._settings.user_streams:
             raise RateLimited(f"a user may have {self._settings.user_streams} streams open", 5)
-        self._listeners[reader].add(listener := Listener(reader, caller))
+        self._listeners[reader].add(listener := Listener(reader, caller, only))
         self.count += 1
         try:
             with self._gauge.track_inprogress():
@@ -110,7 +112,7 @@ class OpenStreams:
             authors, listener.authors, pause = listener.authors, None, beat_at - loop.time()
             try:
                 async with self._judging:
-                    events, token, more, found = await self._updates.events(listener.reader, token)
+                    events, token, more, found = await self._updates.events(listener.reader, token, listener.only)
             except Unavailable:
                 events, more, pause = [], False, min(pause, _RETRY_SECONDS)
             else:

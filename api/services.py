@@ -2,12 +2,13 @@
 
 from feedloom import __version__
 from feedloom.actions.committer import Committer
-from feedloom.actions.likes import LikeActions
 from feedloom.actions.posts import PostActions
+from feedloom.actions.reactions import ReactionActions
 from feedloom.actions.relations import RelationActions
 from feedloom.actions.users import UserActions
 from feedloom.api.gauges import measure_gauges
 from feedloom.api.open_streams import OpenStreams
+from feedloom.api.user_exports import UserExports
 from feedloom.facts.kinds import Facts
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import Status
@@ -19,7 +20,10 @@ from feedloom.timeline.live.recent_changes import RecentChanges
 from feedloom.timeline.live.updates import LiveUpdates
 from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
+from feedloom.timeline.profiles import Profiles
 from feedloom.timeline.ranked.feed import RankedFeed
+from feedloom.timeline.reaction_pages import ReactionPages
+from feedloom.timeline.threads.page import Threads
 
 
 class Services:
@@ -28,15 +32,17 @@ class Services:
         data.tiers.remember(settings.process_cache_mb * 2**20)
         self.activations = ActivationRequests(log, settings.active_seconds, data.clock)
         self.post_reads = PostReads(data, self.activations.request)
-        self.people = People(data)
+        self.people, self.profiles = People(data), Profiles(data)
+        self.threads, self.reaction_pages = Threads(data), ReactionPages(data, self.post_reads)
         self.ranked_feed = RankedFeed(data, self.post_reads, settings)
         self.recent_changes = RecentChanges(log, data, settings.news_size)
         self.updates = LiveUpdates(data, self.recent_changes)
         self.streams = OpenStreams(settings, self.recent_changes, self.updates, data.metrics)
         self.post_keys, self.minter, self.clock, self.metrics = data.post_keys, data.minter, data.clock, data.metrics
-        self.committer = Committer(log, data, Facts(data, log, settings.celebrity_threshold))
+        facts = Facts(data, log, settings.celebrity_threshold)
+        self.committer, self.user_exports = Committer(log, data, facts), UserExports(data, facts)
         self.post_actions = PostActions(self.committer, data, self.post_reads)
-        self.like_actions = LikeActions(self.committer, data, self.post_reads)
+        self.reaction_actions = ReactionActions(self.committer, data, self.post_reads, settings)
         self.relation_actions = RelationActions(self.committer, data)
         self.user_actions = UserActions(self.committer, data)
 

@@ -39,7 +39,7 @@ async def leftovers(site, post_ids, liked_ids):
     for ids in chunks(post_ids, 1_000):
         posts += sum(not post.deleted for post in (await site.data.posts.load_uncached(ids)).values())
     for ids in chunks(liked_ids, 1_000):
-        likes += sum(counts.likes for counts in (await site.data.post_counts.counts(ids)).values())
+        likes += sum(each.counts.likes for each in (await site.data.post_counts.load_uncached(ids)).values())
     return posts, likes
 
 

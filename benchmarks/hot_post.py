@@ -38,7 +38,7 @@ async def main():
                 print(f"{title} half: {rates[-1]:,.0f} likes/s")
             for each, before in zip((one, other), cpu_before, strict=True):
                 print(f"worker: {each.cpu_times().user - before:.0f} s of CPU, peak {each.peak_megabytes:.0f} MB")
-        counted = (await site.data.post_counts.counts([post.post_id]))[post.post_id].likes
+        counted = (await site.data.post_counts.load_uncached([post.post_id]))[post.post_id].counts.likes
     print(f"second half to first: {rates[1] / rates[0]:.2f}; counted {counted:,}")
     sys.exit(0 if counted == total else f"expected {total:,}")
 

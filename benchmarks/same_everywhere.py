@@ -35,22 +35,22 @@ from feedloom.schemas.events import FollowAdded, UserActive
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.tables import COUNTS, MEMBERS, RELATIONS
 from feedloom.site import connect, open_site
-from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
+from feedloom.timeline.profiles import Profiles
 
 LIVE_PAUSE_SECONDS = 0.1
 
 
 async def served(site, readers):
     """Each whole home with its posts' counts, and the reader's own counts."""
-    reader, people, answers = PostReads(site.data, lambda _: None), People(site.data), {}
+    reader, profiles, answers = PostReads(site.data, lambda _: None), Profiles(site.data), {}
     for user in readers:
         page = await reader.home(user, 100)
         posts = page.items
         while page.next_cursor:
             page = await reader.home(user, 100, page.next_cursor)
             posts += page.items
-        answers[user] = (posts, await people.profile(user, with_interests=True))
+        answers[user] = (posts, await profiles.one(user))
     return answers
 
 

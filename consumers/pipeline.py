@@ -12,13 +12,12 @@ from feedloom.consumers.offset_tracker import Acknowledge, OffsetTracker, Ticket
 from feedloom.facts.outcome import Outcome, Remainder
 from feedloom.runtime.metrics import Metrics
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import Damaged, InvalidInput, InvalidValue, Misspelt
+from feedloom.schemas.errors import Damaged, InvalidInput, InvalidValue
 from feedloom.schemas.events import Event, PostCreated, decode_step
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, system_clock
 from feedloom.schemas.topics import Partition, Topic
 from feedloom.storage.progress.offsets import Progress
-from feedloom.streams.admission import admit, admit_despite_misspelling, judged_at
 from feedloom.streams.log import Message, Record
 from feedloom.streams.upgrade_notes import Upgrade
 
@@ -229,12 +228,7 @@ class _Lane:
     async def _admit(self, record: Record) -> Event:
         if self._topic is Topic.WORK:
             return decode_step(record.value or b"")
-        try:
-            event = admit(record.value, judged_at(record))
-        except Misspelt:
-            if not await until_available(partial(self._upgrade.came_after, record)):
-                raise
-            event = admit_despite_misspelling(record.value, judged_at(record))
+        event = await self._upgrade.admit(record)
         if event.topic is not self._topic:
             raise InvalidValue(f"type: {event.type} belongs in the topic {self._settings.topic_name(event.topic)}")
         return event

@@ -1,21 +1,21 @@
 """Brings a store and its topics to this release's format. Every step is safe to repeat."""
 
-from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+from feedloom.deploy.from_format_2 import migrate_from_format_2
 from feedloom.deploy.running_processes import refuse_running_processes
+from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.tables import ALL_TABLES, FORMAT_VERSION, POSTS, USERS
+from feedloom.schemas.tables import ALL_TABLES, FORMAT_VERSION
 from feedloom.schemas.times import system_clock
-from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
-from feedloom.storage.facts.post_keys import PostKeys
-from feedloom.storage.facts.registers import FINAL
+from feedloom.schemas.topics import CONSUMED_TOPICS, Offsets, Topic
+from feedloom.storage.cache.interface import NoCache
 from feedloom.storage.format_version import note_format_is_current, version_to_migrate
 from feedloom.storage.progress.log_checkpoints import LogCheckpoints
 from feedloom.storage.progress.offsets import Progress
+from feedloom.storage.repositories import Repositories
 from feedloom.storage.store import Store
 from feedloom.storage.versions import Versions
-from feedloom.streams.embedded.erased_text import Subject
 from feedloom.streams.embedded.log import EmbeddedLog
 from feedloom.streams.log import Log, ends_of
 from feedloom.streams.replaced_topics import create_and_know_topics
@@ -43,9 +43,10 @@ async def migrate(settings: Settings, store: Store, log: Log, *, accept_new_topi
         await store.create_tables(ALL_TABLES)
     accepted = await create_and_know_topics(progress, log, accept_new=accept_new_topics)
     ends = await ends_of(log)
-    await note_upgrade(log, ends if is_new else {} if is_current else await progress.read())
+    await note_upgrade(log, _served_before(ends) if is_new else {} if is_current else await progress.read())
     if version == 2:
-        await _from_format_2(store, log)
+        data = Repositories(store, NoCache(versions), versions, settings.namespace, Bounds(), system_clock)
+        await migrate_from_format_2(data, log)
     if not is_current:
         await versions.renew_cache_version()
         await note_unless_restored(store, progress, log)
@@ -56,17 +57,6 @@ async def migrate(settings: Settings, store: Store, log: Log, *, accept_new_topi
     return Migrated(version, accepted)
 
 
-async def _from_format_2(store: Store, log: Log) -> None:
-    await PostKeys(store, system_clock).expire_old_requests()
-    if isinstance(log, EmbeddedLog):
-        await log.erase_from_earlier_format(_erased(store))
-
-
-async def _erased(store: Store) -> AsyncIterator[Subject]:
-    async for user, cell in store.scan(USERS):
-        if cell.position == "deleted":
-            yield Subject(user)
-    async for post_id, cell in store.scan(POSTS):
-        author, _, field = cell.position.partition("/")
-        if field == "body" and cell.stamp == FINAL:
-            yield Subject(author, post_id)
+def _served_before(ends: Offsets) -> Offsets:
+    """Under a new store, records are a released site's only if a home was ever read. Else a publisher began early."""
+    return ends if any(end for (topic, _), end in ends.items() if topic is Topic.ACTIVITY) else {}

@@ -54,6 +54,10 @@ class FactKind(ABC, Generic[E]):
     def export(self, deleted_users: Container[str]) -> AsyncIterator[Event]:
         """Events that restore these facts. Each keeps its time, and removals are included."""
 
+    @abstractmethod
+    def export_user(self, user: str) -> AsyncIterator[Event]:
+        """What one user wrote and chose, as it stands now. It has nothing that others did to them."""
+
     def counts(self) -> Sequence[Members]:
         """Those that `apply` changes, which a replay must recount."""
         return ()

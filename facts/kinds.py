@@ -3,15 +3,15 @@
 from typing import get_args
 
 from feedloom.facts.interface import AnyKind
-from feedloom.facts.likes import LikeFacts
 from feedloom.facts.posts import PostFacts
+from feedloom.facts.reactions import ReactionFacts
 from feedloom.facts.relations import RelationFacts
 from feedloom.facts.users import UserFacts
 from feedloom.schemas.events import Event
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.log import Log
 
-KINDS = (PostFacts, LikeFacts, RelationFacts, UserFacts)
+KINDS = (PostFacts, ReactionFacts, RelationFacts, UserFacts)
 """Erasure goes in this order. Add a kind at the end, so that an erasure that is under way reaches it too."""
 
 

@@ -3,8 +3,8 @@
 from typing import Self
 
 from feedloom.schemas.events import PostCreated
-from feedloom.schemas.views import PostCounts
 from feedloom.storage.cache.interface import FinishFill
+from feedloom.storage.counts.post_counts import NO_COUNTS
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import as_stored
 from feedloom.storage.facts.ready_posts import ReadyPost
@@ -25,7 +25,7 @@ class NewPostWriter:
         data, post = self._data, ReadyPost.of(as_stored(event))
         await data.posts.add(event)
         self._finish_fill(
-            data.posts.records.encoded({post.id: post}) | data.post_counts.records.encoded({post.id: PostCounts()})
+            data.posts.records.encoded({post.id: post}) | data.post_counts.records.encoded({post.id: NO_COUNTS})
         )
         await data.outboxes.note_added([Entry(post.id, post.author)])
         if post.reply_to or post.repost_of:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Container, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import assert_never
+from typing import Any, assert_never
 
 import msgspec
 
@@ -27,7 +27,7 @@ from feedloom.schemas.times import NO_TIME, from_micros
 from feedloom.storage.counts.members import Members
 from feedloom.storage.damage import Decoding
 from feedloom.storage.entries import Entry
-from feedloom.storage.facts.post_cells import EDITABLE, Link, StoredPost, assemble, fields_by_author
+from feedloom.storage.facts.post_cells import EDITABLE, FIXED, Link, StoredPost, assemble, fields_by_author
 from feedloom.storage.facts.registers import FINAL
 from feedloom.storage.store import Cell, scan_partitions
 
@@ -70,13 +70,21 @@ class PostFacts(FactKind[AnyPostEvent]):
             posts = {post_id: post for post_id, cells in chunk if (post := assemble(post_id, cells))}
             erased = [post.id for post in posts.values() if post.author in deleted_users]
             for post_id in await self._data.store.slice(REPLIES, erased, 1):
-                for event in deleted_post(post_id, posts[post_id].author):
+                for event in deleted_post(post_id, posts[post_id].author, posts[post_id].reply_to):
                     yield event
             for post_id, cells in chunk:
                 for event in _events_of(post_id, posts.get(post_id), cells, deleted_users):
                     yield event
         async for event in self._export_keys_of_deleted_posts(deleted_users):
             yield event
+
+    async def export_user(self, user: str) -> AsyncIterator[Event]:
+        written = self._data.posts.walk_written(OUTBOX, user, self._data.bounds.cells_per_page, None)
+        async for entries in async_chunks(written, _EXPORTED_AT_ONCE):
+            found = await self._data.store.get(POSTS, [entry.post_id for entry in entries])
+            for post_id, cells in sorted(found.items(), reverse=True):
+                if (post := assemble(post_id, cells)) and post.author == user and not post.deleted:
+                    yield _create_of(post, fields_by_author(cells)[user]["body"].stamp)
 
     def counts(self) -> Sequence[Members]:
         return [self._data.post_counts.replies, self._data.post_counts.reposts]
@@ -122,17 +130,14 @@ class PostFacts(FactKind[AnyPostEvent]):
             for digest, (post_id, author) in keys:
                 post = posts.get(post_id)
                 if post and post.deleted and post.author == author and author not in deleted_users:
-                    yield deleted_post(post_id, author, key_digest=digest)[-1]
+                    yield deleted_post(post_id, author, post.reply_to, digest)[-1]
 
 
-def deleted_post(post_id: int, author: str, key_digest: str | None = None) -> list[Event]:
-    """The empty create is for the replies, which need to know their parent's author."""
-    return [
-        PostDeleted(v=1, at=NO_TIME, id=str(post_id), author=author),
-        PostCreated(
-            v=1, at=NO_TIME, id=str(post_id), author=author, key_digest=key_digest, visibility="private", backfill=True
-        ),
-    ]
+def deleted_post(post_id: int, author: str, parent: int | None, key_digest: str | None = None) -> list[Event]:
+    """The empty create is for the replies, which need their parent's author, and its place in their thread."""
+    post: dict[str, Any] = {"v": 1, "at": NO_TIME, "id": str(post_id), "author": author, "backfill": True}
+    reply_to = str(parent) if parent else None
+    return [PostDeleted(**post), PostCreated(**post, reply_to=reply_to, key_digest=key_digest, visibility="private")]
 
 
 def _events_of(
@@ -143,7 +148,7 @@ def _events_of(
         if author in deleted_users or (post and post.author != author):
             continue
         if any(cell.stamp == FINAL for cell in fields.values()):
-            yield from deleted_post(post_id, author)[: 2 if post else 1]
+            yield from deleted_post(post_id, author, post.reply_to if post else None)[: 2 if post else 1]
             continue
         yield from moderation_events(fields, PostHidden, PostUnhidden, id=post_id, author=author)
         if post:
@@ -154,7 +159,7 @@ def _events_of(
 
 def _create_of(post: StoredPost, stamp: int) -> Event:
     """It has the edited values already, so that a post made private is never public on its way in."""
-    fields = {name: getattr(post, name) for name in (*EDITABLE, "id", "author", "key", *LINK_FIELDS)}
+    fields = {name: getattr(post, name) for name in (*EDITABLE, *FIXED, "id", "author", "key", *LINK_FIELDS)}
     fields["extra"] = msgspec.json.decode(post.extra)
     edited_at = None if post.edited_micros is None else from_micros(post.edited_micros)
     return PostCreated(v=1, at=from_micros(stamp), edited_at=edited_at, backfill=True, **fields)

@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncIterator, Container, Mapping, Sequence
 
-from feedloom.facts.field_events import edit_events, moderation_events
+from feedloom.facts.field_events import Fields, edit_events, moderation_events
 from feedloom.facts.interface import ErasureStage, FactKind
 from feedloom.facts.outcome import Outcome
 from feedloom.runtime.concurrency import bounded_map
 from feedloom.schemas.events import (
+    PROFILE_FIELDS,
     AnyUserEvent,
     ErasureStep,
     Event,
@@ -19,7 +20,6 @@ from feedloom.schemas.tables import USERS
 from feedloom.schemas.times import NO_TIME
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.registers import FINAL
-from feedloom.storage.facts.users import PROFILE
 from feedloom.storage.store import scan_partitions
 from feedloom.streams.log import message_for
 
@@ -53,7 +53,15 @@ class UserFacts(FactKind[AnyUserEvent]):
                 yield UserDeleted(v=1, at=NO_TIME, user=user)
                 continue
             fields = {cell.position: cell for cell in cells}
-            with Decoding(USERS, user):
-                edits = list(edit_events(fields, PROFILE, UserUpdated, user=user))
-            for event in (*moderation_events(fields, UserSuspended, UserUnsuspended, user=user), *edits):
+            for event in (*moderation_events(fields, UserSuspended, UserUnsuspended, user=user), *_edits(user, fields)):
                 yield event
+
+    async def export_user(self, user: str) -> AsyncIterator[Event]:
+        cells = (await self._data.store.get(USERS, [user])).get(user, [])
+        for event in _edits(user, {cell.position: cell for cell in cells if cell.stamp != FINAL}):
+            yield event
+
+
+def _edits(user: str, fields: Fields) -> list[Event]:
+    with Decoding(USERS, user):
+        return list(edit_events(fields, PROFILE_FIELDS, UserUpdated, user=user))

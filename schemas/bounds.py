@@ -31,6 +31,10 @@ class Bounds:
     """Blocks aimed at a reader that home loads up front. With more, it asks about the authors of each round."""
     outbox_head: int = 64
     """An author's newest post ids that are cached."""
+    oldest_replies: int = 128
+    """A post's oldest replies that are cached for threads."""
+    counted_follows: int = 1_000
+    """Follows of each user that one read counts for many profiles. A user who has more takes further reads."""
     reaction_rows: int = 500
     """With more, the cache does not list the posts that a user has reacted to, and each post is asked about."""
     recent_reactions: int = 1_000

@@ -1,23 +1,29 @@
 """Every event, typed. Decoding one checks all its limits; building one checks its ids and `extra`."""
 
-from typing import Annotated, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.fields import (
+    LIKE,
+    PROFILE_EXTRA_BYTES,
     Extra,
     Id,
     Interests,
+    Mentions,
+    MutedWords,
     Name,
     Tags,
     Text,
     Time,
     Url,
     Visibility,
+    Word,
     check_extra,
     decode_json,
+    parse_word,
 )
 from feedloom.schemas.ids import MAX_POST_ID, created_micros, parse_user_id, spell_post_id
 from feedloom.schemas.times import NO_TIME, SECOND, to_micros
@@ -25,6 +31,7 @@ from feedloom.schemas.topics import Topic
 
 LINK_FIELDS = ("reply_to", "quote_of", "repost_of")
 POST_ID_FIELDS = ("id", "post", *LINK_FIELDS)
+PROFILE_FIELDS = ("name", "avatar_url", "interests", "locked", "extra", "private", "muted_words")
 MAX_AHEAD_MICROS = 300 * SECOND
 
 
@@ -33,6 +40,8 @@ class Event(Struct, kw_only=True, tag_field="type", omit_defaults=True):
 
     v: Literal[1]
     at: Time
+    backfill: bool = False
+    """Marks what happened some time ago, and so is no news."""
 
     @property
     def record_key(self) -> str:
@@ -71,12 +80,13 @@ class PostCreated(PostEvent, kw_only=True, tag="post.created"):
     visibility: Visibility = "public"
     tags: Tags = []
     extra: Extra = {}
+    kind: Word | None = None
+    mentions: Mentions = []
     reply_to: Id | None = None
     quote_of: Id | None = None
     repost_of: Id | None = None
     key: Id | None = None
     edited_at: Time | None = None
-    backfill: bool = False
     key_digest: Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$")] | None = None
     """In an export, it keeps a deleted post's key taken without telling it."""
 
@@ -90,8 +100,14 @@ class PostCreated(PostEvent, kw_only=True, tag="post.created"):
                     setattr(self, link, spell_post_id(linked, link))
         if self.key is not None:
             self.key = parse_user_id(self.key, "key")
-        if self.repost_of and (self.text or self.reply_to or self.quote_of):
-            raise InvalidValue("repost_of: a repost has no text, and is no reply or quote")
+        if self.kind is not None:
+            parse_word(self.kind, "kind")
+        if self.mentions:
+            if isinstance(self.mentions, str):
+                raise InvalidValue("mentions: expected a list of ids, not one string")
+            self.mentions = list(dict.fromkeys(parse_user_id(user, "mentions") for user in self.mentions))
+        if self.repost_of and (self.text or self.kind or self.mentions or self.reply_to or self.quote_of):
+            raise InvalidValue("repost_of: a repost has no text, kind or mentions, and is no reply or quote")
 
 
 class PostEdited(PostEvent, kw_only=True, tag="post.edited"):
@@ -135,6 +151,13 @@ class RelationEvent(Event, kw_only=True):
 class FollowAdded(RelationEvent, kw_only=True, tag="follow.added"):
     close_friend: bool = False
     reposts: bool = True
+    approved: bool = False
+    """Whether the target let the user follow."""
+
+
+class FollowRequested(RelationEvent, kw_only=True, tag="follow.requested"):
+    close_friend: bool = False
+    reposts: bool = True
 
 
 class FollowRemoved(RelationEvent, tag="follow.removed"): ...
@@ -152,7 +175,7 @@ class MuteAdded(RelationEvent, tag="mute.added"): ...
 class MuteRemoved(RelationEvent, tag="mute.removed"): ...
 
 
-class LikeEvent(Event, kw_only=True):
+class ReactionEvent(Event, kw_only=True):
     topic = Topic.REACTIONS
 
     user: Id
@@ -167,10 +190,26 @@ class LikeEvent(Event, kw_only=True):
         return self.post
 
 
-class LikeAdded(LikeEvent, tag="like.added"): ...
+class LikeAdded(ReactionEvent, tag="like.added"):
+    kind: ClassVar[str] = LIKE
 
 
-class LikeRemoved(LikeEvent, tag="like.removed"): ...
+class LikeRemoved(ReactionEvent, tag="like.removed"):
+    kind: ClassVar[str] = LIKE
+
+
+class _KindReactionEvent(ReactionEvent, kw_only=True):
+    kind: Word
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_word(self.kind, "kind")
+
+
+class ReactionAdded(_KindReactionEvent, tag="reaction.added"): ...
+
+
+class ReactionRemoved(_KindReactionEvent, tag="reaction.removed"): ...
 
 
 class UserEvent(Event, kw_only=True):
@@ -191,6 +230,14 @@ class UserUpdated(UserEvent, kw_only=True, tag="user.updated"):
     avatar_url: Url | UnsetType | None = UNSET
     interests: Interests | UnsetType = UNSET
     locked: bool | UnsetType = UNSET
+    extra: Extra | UnsetType = UNSET
+    private: bool | UnsetType = UNSET
+    muted_words: MutedWords | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.extra is not UNSET:
+            check_extra(self.extra, PROFILE_EXTRA_BYTES)
 
 
 class UserDeleted(UserEvent, tag="user.deleted"): ...
@@ -217,10 +264,10 @@ class ErasureStep(UserEvent, kw_only=True, tag="erasure.step"):
 
 
 AnyPostEvent = PostCreated | PostEdited | PostDeleted | PostHidden | PostUnhidden
-AnyRelationEvent = FollowAdded | FollowRemoved | BlockAdded | BlockRemoved | MuteAdded | MuteRemoved
-AnyLikeEvent = LikeAdded | LikeRemoved
+AnyRelationEvent = FollowAdded | FollowRequested | FollowRemoved | BlockAdded | BlockRemoved | MuteAdded | MuteRemoved
+AnyReactionEvent = LikeAdded | LikeRemoved | ReactionAdded | ReactionRemoved
 AnyUserEvent = UserUpdated | UserDeleted | UserSuspended | UserUnsuspended
-AnyEvent = AnyPostEvent | AnyRelationEvent | AnyLikeEvent | AnyUserEvent | UserActive
+AnyEvent = AnyPostEvent | AnyRelationEvent | AnyReactionEvent | AnyUserEvent | UserActive
 FIELDS_BY_TYPE = {
     str(kind.__struct_config__.tag): frozenset({"type", *kind.__struct_fields__}) for kind in get_args(AnyEvent)
 }
@@ -234,6 +281,13 @@ _TYPE_DECODER = msgspec.json.Decoder(_Typed)
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(AnyEvent)
 _STEP_DECODER = msgspec.json.Decoder(ErasureStep)
 _EARLIEST_MICROS = to_micros(NO_TIME)
+
+
+def reaction_event(kind: str, *, removed: bool, **fields: Any) -> AnyReactionEvent:
+    """A like has types of its own."""
+    if kind == LIKE:
+        return (LikeRemoved if removed else LikeAdded)(v=1, **fields)
+    return (ReactionRemoved if removed else ReactionAdded)(v=1, kind=kind, **fields)
 
 
 def encode_event(event: Event) -> bytes:
@@ -255,7 +309,7 @@ def dates_of(event: Event) -> dict[str, int]:
     dates = {"at": event.stamp}
     if isinstance(event, PostEvent):
         dates["id"] = created_micros(event.post_id)
-    if isinstance(event, LikeEvent):
+    if isinstance(event, ReactionEvent):
         dates["post"] = created_micros(int(event.post))
     if isinstance(event, PostCreated) and event.edited_at:
         dates["edited_at"] = to_micros(event.edited_at)
@@ -266,8 +320,12 @@ def is_ahead(event: Event, now_micros: int) -> bool:
     return max(dates_of(event).values()) > now_micros + MAX_AHEAD_MICROS
 
 
+def type_in(raw: bytes) -> str:
+    return decode_json(_TYPE_DECODER, raw).type
+
+
 def fields_of_type_in(raw: bytes) -> frozenset[str]:
-    return FIELDS_BY_TYPE.get(decode_json(_TYPE_DECODER, raw).type, frozenset({"type"}))
+    return FIELDS_BY_TYPE.get(type_in(raw), frozenset({"type"}))
 
 
 def decode_step(raw: bytes) -> ErasureStep:

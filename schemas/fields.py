@@ -17,7 +17,11 @@ REQUEST_BYTES = 2**20
 EVENTS_REQUEST_BYTES = 16 * 2**20
 TEXT_CHARACTERS = 10_000
 EXTRA_BYTES = 16 * 2**10
+PROFILE_EXTRA_BYTES = 4 * 2**10
 EXTRA_LEVELS = 32
+THREAD_DEPTH = 50
+WORD_PATTERN = "^[a-z0-9_]{1,32}$"
+LIKE, BOOKMARK = "like", "bookmark"
 CREDENTIAL = re.compile("[!-~]+")
 _CAUSE_CHARACTERS = 200
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -33,12 +37,21 @@ Text = Annotated[str, Meta(max_length=TEXT_CHARACTERS)]
 Label = Annotated[str, Meta(max_length=100)]
 Tags = Annotated[list[Label], Meta(max_length=32)]
 Interests = Annotated[list[Label], Meta(max_length=100)]
+MutedWords = Annotated[list[Label], Meta(max_length=200)]
+Mentions = Annotated[list[Id], Meta(max_length=50)]
+Word = Annotated[str, Meta(pattern=WORD_PATTERN)]
 Name = Annotated[str, Meta(max_length=200)]
 Url = Annotated[str, Meta(max_length=2_000)]
 Extra = dict[str, Any]
 
 
-def check_extra(extra: Extra) -> None:
+def parse_word(value: str, field: str) -> str:
+    if not (isinstance(value, str) and re.fullmatch(WORD_PATTERN, value)):
+        raise InvalidValue(f"{field}: expected 1 to 32 of a-z, 0-9 and _, not {str(value)[:40]!a}")
+    return value
+
+
+def check_extra(extra: Extra, most_bytes: int = EXTRA_BYTES) -> None:
     if not isinstance(extra, dict):
         raise InvalidValue("extra: expected a JSON object")
     level: list[Any] = [extra]
@@ -52,8 +65,8 @@ def check_extra(extra: Extra) -> None:
         size = len(msgspec.json.encode(extra))
     except (TypeError, ValueError) as error:
         raise InvalidValue(f"extra: {error}") from None
-    if size > EXTRA_BYTES:
-        raise InvalidValue(f"extra: {size} bytes of JSON, over the limit of {EXTRA_BYTES}")
+    if size > most_bytes:
+        raise InvalidValue(f"extra: {size} bytes of JSON, over the limit of {most_bytes}")
 
 
 def _children(node: Extra | list[Any]) -> Iterable[Any]:

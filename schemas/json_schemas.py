@@ -44,5 +44,7 @@ def _schema(kinds: list[Any]) -> dict[str, Any]:
         for name, field in event["properties"].items():
             if name in _IDS:  # the event types check these in code
                 field["anyOf"] = _IDS[name] + ([] if name in event["required"] else [{"type": "null"}])
+            if name == "mentions":
+                field["items"] = {"anyOf": _USER_ID}
     title = f"A record of Feedloom's {kinds[0].topic} topic"
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title, **schema}

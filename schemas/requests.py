@@ -5,7 +5,15 @@ from typing import Any, cast
 import msgspec
 from msgspec import UNSET, Struct
 
-from feedloom.schemas.events import LINK_FIELDS, Event, FollowAdded, PostCreated, PostEdited, UserUpdated
+from feedloom.schemas.events import (
+    LINK_FIELDS,
+    PROFILE_FIELDS,
+    Event,
+    FollowAdded,
+    PostCreated,
+    PostEdited,
+    UserUpdated,
+)
 
 
 class Body(Struct, forbid_unknown_fields=True):
@@ -23,7 +31,7 @@ def _body(name: str, event: type[Event], *names: str) -> type[Body]:
     return cast(type[Body], msgspec.defstruct(name, fields, bases=(Body,), module=__name__))
 
 
-NewPost = _body("NewPost", PostCreated, "text", "visibility", "tags", "extra", *LINK_FIELDS, "key")
+NewPost = _body("NewPost", PostCreated, "text", "visibility", "tags", "extra", "kind", "mentions", *LINK_FIELDS, "key")
 PostChanges = _body("PostChanges", PostEdited, "text", "visibility", "tags", "extra")
 FollowOptions = _body("FollowOptions", FollowAdded, "close_friend", "reposts")
-ProfileChanges = _body("ProfileChanges", UserUpdated, "name", "avatar_url", "interests", "locked")
+ProfileChanges = _body("ProfileChanges", UserUpdated, *PROFILE_FIELDS)

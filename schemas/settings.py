@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from feedloom.schemas.errors import BadSettings, SetupError
+from feedloom.schemas.fields import WORD_PATTERN
 from feedloom.schemas.topics import Topic
 from feedloom.schemas.variables import ENV_PREFIX, misspelt_variables
 
@@ -122,7 +123,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     allowed_hosts: str = ""
     """Further `Host` names for a server with no credentials"""
     user_follows: Annotated[int, Meta(ge=0)] = 20_000
-    """Follows that a JWT's user may have; then 422"""
+    """Follows and requests that a JWT's user may have; then 422"""
+    reaction_kinds: str = "love,laugh,wow,sad,angry"
+    """The kinds of reaction that a JWT's user may give, besides `like` and `bookmark`"""
     user_streams: Annotated[int, Meta(ge=0)] = 10
     """Open streams of a JWT's user on each API process; then 429"""
     user_requests_per_minute: Annotated[int, Meta(ge=1)] = 1_200
@@ -204,6 +207,8 @@ class Settings(Struct, frozen=True, kw_only=True):
                 "FEEDLOOM_KEYSPACE (the namespace, unless set): "
                 f"expected up to 40 letters, digits and underscores, not {self.keyspace_name!r}"
             )
+        if bad := [kind for kind in split_list(self.reaction_kinds) if not re.fullmatch(WORD_PATTERN, kind)]:
+            yield f"FEEDLOOM_REACTION_KINDS: a kind is 1 to 32 of a-z, 0-9 and _, which {bad[0]!a} is not"
         if self.retention_days == 0:
             yield "FEEDLOOM_RETENTION_DAYS: 0 would drop events unread; -1 keeps them for ever"
 

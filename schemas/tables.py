@@ -39,10 +39,15 @@ POSTS = Table("posts", "post", int, "field", str, has_text=True)
 USERS = Table("users", "user", str, "field", str, has_text=True)
 OUTBOX = Table("outbox", "author", str, "post", int)
 REPLIES = Table("replies", "parent", int, "post", int)
+REPOSTS = Table("reposts", "original", int, "post", int)
 STRAY_EDITS = Table("stray_edits", "author", str, "post", int)
 """Edits that came with no create by their author, so that erasure finds their text too."""
 RELATIONS = Table("relations", "user", str, "relation", str)
+FOLLOW_REQUESTS = Table("follow_requests", "target", str, "user", str)
 REACTIONS = Table("reactions", "user", str, "reaction", str)
+OWN_REACTIONS = Table("own_reactions", "user_and_post", str, "kind", str)
+REACTIONS_BY_POST = Table("reactions_by_post", "post_and_kind", str, "time_and_user", str)
+REACTIONS_BY_USER = Table("reactions_by_user", "user_and_kind", str, "time_and_post", str)
 OWN_REPOSTS = Table("own_reposts", "user_and_original", str, "repost", int)
 MEMBERS = Table("members", "shard", str, "member", str, conditional=True)
 COUNTS = Table("counts", "subject", str, "shard", str)
@@ -54,7 +59,8 @@ PULLED_AUTHORS = Table("pulled_authors", "scope", str, "author", str, derived=Tr
 
 ALL_TABLES: tuple[Table[Any, Any], ...] = (
     *(META, PROGRESS, NODES, NAMES),
-    *(POSTS, USERS, OUTBOX, REPLIES, STRAY_EDITS, RELATIONS, REACTIONS, OWN_REPOSTS, MEMBERS, COUNTS),
+    *(POSTS, USERS, OUTBOX, REPLIES, REPOSTS, STRAY_EDITS, RELATIONS, FOLLOW_REQUESTS),
+    *(REACTIONS, OWN_REACTIONS, REACTIONS_BY_POST, REACTIONS_BY_USER, OWN_REPOSTS, MEMBERS, COUNTS),
     *(ACTIVE_FOLLOWERS, INBOX, COVERAGE, PULLED_AUTHORS),
 )
 FORMAT_VERSION = 3

@@ -20,6 +20,8 @@ HiddenReason = Literal[
     "reply_to_stranger",
     "reposts_off",
     "original_hidden",
+    "muted_word",
+    "filtered",
 ]
 Reason = Literal["own", "following", HiddenReason]
 
@@ -28,6 +30,7 @@ class Author(Struct, gc=False):
     id: str
     name: str | None = None
     avatar_url: str | None = None
+    extra: Extra = {}
 
 
 class PostCounts(Struct, gc=False):
@@ -47,6 +50,8 @@ class Post(PostReference, kw_only=True):
     visibility: Visibility
     tags: list[str]
     extra: Extra
+    kind: str | None = None
+    mentions: list[str] = []
     created_at: datetime
     edited_at: datetime | None
     reply_to: str | None = None
@@ -55,20 +60,42 @@ class Post(PostReference, kw_only=True):
     repost_of: PostReference | None = None
     """Like `quote_of`, a whole Post if it is served to the viewer and this post is not itself embedded."""
     counts: PostCounts = field(default_factory=PostCounts)
+    reactions: dict[str, int] = {}
+    """The count of each kind that has any, other than likes and bookmarks."""
     liked: bool = False
+    own_reactions: list[str] = []
     reposted: str | None = None
+    muted: bool = False
+
+
+P = TypeVar("P", bound=Post)
 
 
 def post_from(fields: dict[str, Any]) -> Post:
     return embed_posts(convert(fields, Post), fields)
 
 
-def embed_posts(post: Post, fields: dict[str, Any]) -> Post:
+def embed_posts(post: P, fields: dict[str, Any]) -> P:
     """msgspec has no union of untagged structs, so it read each of these as a bare reference."""
     for link in ("quote_of", "repost_of"):
         if "author" in (fields.get(link) or ()):
             setattr(post, link, convert(fields[link], Post))
     return post
+
+
+class ModeratedPost(Post, kw_only=True):
+    hidden: bool
+
+
+class Reply(Post, kw_only=True):
+    depth: int
+
+
+class MissingReply(PostReference):
+    """Stands for a reply that is not served, and has one below it that is."""
+
+    reply_to: str
+    depth: int
 
 
 class Rank(Struct):
@@ -90,6 +117,30 @@ class Posts(Struct):
 class Page(Struct, Generic[T]):
     items: list[T]
     next_cursor: str | None
+
+
+class Thread(Page[PostReference]):
+    """Each of its `items` is a Reply or a MissingReply, and each ancestor that is served is a whole Post."""
+
+    ancestors: list[PostReference]
+    post: Post
+
+
+def thread_from(fields: dict[str, Any]) -> Thread:
+    thread = convert(fields, Thread)
+    embed_posts(thread.post, fields["post"])
+    thread.ancestors = [_whole(each, Post) or convert(each, PostReference) for each in fields["ancestors"]]
+    thread.items = [_whole(each, Reply) or convert(each, MissingReply) for each in fields["items"]]
+    return thread
+
+
+def _whole(fields: dict[str, Any], kind: type[P]) -> P | None:
+    return embed_posts(convert(fields, kind), fields) if "author" in fields else None
+
+
+class UserReaction(Struct):
+    user: Author
+    at: datetime
 
 
 class HomePage(Page[Post], omit_defaults=True):
@@ -124,6 +175,22 @@ class Followee(ListedUser):
     reposts: bool | UnsetType = UNSET
 
 
+class FollowState(Struct):
+    state: Literal["requested"]
+
+
+class Relation(Struct):
+    """How the viewer stands with a user: `following` says that the viewer follows them."""
+
+    following: bool = False
+    followed_by: bool = False
+    requested: bool = False
+    requested_by: bool = False
+    blocking: bool = False
+    blocked_by: bool = False
+    muting: bool = False
+
+
 class ProfileCounts(Struct):
     followers: int
     following: int
@@ -135,8 +202,19 @@ class Profile(Struct, kw_only=True):
     avatar_url: str | None = None
     interests: list[str] | UnsetType = UNSET
     """Another user's token does not get them."""
+    extra: Extra = {}
     locked: bool = False
+    private: bool = False
+    muted_words: list[str] | UnsetType = UNSET
+    suspended: bool | UnsetType = UNSET
+    """Like `muted_words`, only for the user, and for a server key with no other viewer."""
     counts: ProfileCounts
+    relation: Relation | UnsetType = UNSET
+    """Only with a viewer."""
+
+
+class Profiles(Struct):
+    items: list[Profile]
 
 
 class Explanation(Struct, omit_defaults=True):

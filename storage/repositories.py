@@ -10,11 +10,13 @@ from feedloom.storage.clocks.clock_history import ClockHistory
 from feedloom.storage.clocks.minter import Minter
 from feedloom.storage.counts.members import Members
 from feedloom.storage.counts.post_counts import PostCounter
+from feedloom.storage.facts.follow_requests import FollowRequests
 from feedloom.storage.facts.outboxes import Outboxes
 from feedloom.storage.facts.post_keys import PostKeys
 from feedloom.storage.facts.posts import Posts
 from feedloom.storage.facts.reactions import Reactions
 from feedloom.storage.facts.relations import Relations
+from feedloom.storage.facts.responses import Responses
 from feedloom.storage.facts.users import Users
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.inbox.inboxes import Inboxes
@@ -38,11 +40,13 @@ class Repositories:
         self.old_entries = OldEntries(tiers, versions, clock)
         self.outboxes = Outboxes(store, tiers, bounds, self.old_entries)
         self.post_counts = PostCounter(store, tiers, bounds)
-        self.posts = Posts(store, tiers, self.post_keys, self.outboxes)
+        self.responses = Responses(store, tiers, bounds)
+        self.posts = Posts(store, tiers, self.post_keys, self.outboxes, self.responses)
         self.reactions = Reactions(store, tiers, bounds, self.posts)
         self.users = Users(store, tiers)
         self.finished_steps = FinishedSteps(store)
         self.relations = Relations(store, tiers, bounds)
+        self.follow_requests = FollowRequests(store, bounds, self.relations)
         self.followers = Members(store, bounds, "u", "followers", lambda users: self.follower_counts.invalidate(users))
         self.follower_counts: Records[str, int] = Records(
             tiers, "followers", str, json_codec(int), self.followers.sizes

@@ -37,6 +37,11 @@ class Store(Protocol):
     ) -> dict[K, list[Cell[P]]]:
         """The first `limit` cells of each key that come after `after`, up to and including `until`."""
 
+    async def slice_reversed(
+        self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None
+    ) -> dict[K, list[Cell[P]]]:
+        """Like `slice`, but against the table's order."""
+
     async def compare_and_set(
         self,
         table: Table[K, P],
@@ -75,9 +80,9 @@ class Store(Protocol):
         """Destroys every table."""
 
 
-def slice_conditions(table: Table[Any, Any], after: object, until: object) -> dict[str, object]:
+def slice_conditions(descending: bool, after: object, until: object) -> dict[str, object]:
     """The comparisons that a slice's positions must pass."""
-    operators = ("<", ">=") if table.descending else (">", "<=")
+    operators = ("<", ">=") if descending else (">", "<=")
     return {operator: end for operator, end in zip(operators, (after, until), strict=True) if end is not None}
 
 
@@ -97,6 +102,17 @@ async def walk(
         if len(cells) < page:
             return
         after = cells[-1].position
+
+
+async def walk_growing(
+    store: Store, table: Table[K, P], key: K, first: int, most: int, after: P | None = None
+) -> AsyncGenerator[list[Cell[P]], None]:
+    """The cells of one partition. Reads grow, since needing another means that many are passed over."""
+    while cells := (await store.slice(table, [key], first, after)).get(key, []):
+        yield cells
+        if len(cells) < first:
+            return
+        first, after = min(2 * first, most), cells[-1].position
 
 
 async def scan_partitions(store: Store, table: Table[K, P]) -> AsyncGenerator[tuple[K, list[Cell[P]]], None]:

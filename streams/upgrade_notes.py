@@ -1,17 +1,29 @@
-"""Where in the log misspelt fields began to be refused. Format 2 ignored them, and what it applied stays applied.
+"""Where in the log format 2 ended. It ignored fields that are now refused or read, and what it applied stays as it is.
 
 The note is kept in the log, because a rebuild starts with an empty store.
 """
 
 import msgspec
 
+from feedloom.runtime.retrying import until_available
+from feedloom.schemas.errors import InvalidValue
+from feedloom.schemas.events import Event, type_in
+from feedloom.schemas.fields import REQUEST_BYTES, decode_json
 from feedloom.schemas.topics import FACT_TOPICS, Offsets, Topic
+from feedloom.streams.admission import admit, admit_despite_misspelling, judged_at
 from feedloom.streams.log import Log, Message, Record
 
 _PARTITION = (Topic.UPGRADES, 0)
-_KEY = b"misspelt fields are refused from"
+_KEY = b"format 2 applied up to"
 _MOST_NOTES = 100
 _PLACES = msgspec.json.Decoder(list[tuple[Topic, str, int, int]])  # with the topic's id, a partition and an offset
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+LATER_TYPES = ("follow.requested", "reaction.added", "reaction.removed")
+_LATER_FIELDS = {
+    "post.created": ("kind", "mentions"),
+    "follow.added": ("backfill", "approved"),
+    "user.updated": ("backfill", "extra", "private", "muted_words"),
+}
 
 
 async def note_upgrade(log: Log, applied: Offsets) -> None:
@@ -27,11 +39,27 @@ class Upgrade:
         self._log = log
         self._offsets: Offsets | None = None
 
-    async def came_after(self, record: Record) -> bool:
+    async def admit(self, record: Record) -> Event:
+        """Judges the record as the workers did that first applied it."""
         if self._offsets is None:
-            places, ids = await _read_note(self._log) or [], await self._log.topic_ids()
-            self._offsets = {(t, number): offset for t, its_id, number, offset in places if ids.get(t) == its_id}
-        return record.offset < self._offsets.get(record.partition, 0)
+            self._offsets = await until_available(self._read_offsets)
+        if record.offset < self._offsets.get(record.partition, 0):
+            return admit_despite_misspelling(_as_format_2_read(record.value), judged_at(record))
+        return admit(record.value, judged_at(record))
+
+    async def _read_offsets(self) -> Offsets:
+        places, ids = await _read_note(self._log) or [], await self._log.topic_ids()
+        return {(topic, number): offset for topic, its_id, number, offset in places if ids.get(topic) == its_id}
+
+
+def _as_format_2_read(raw: bytes | None) -> bytes | None:
+    if not raw or len(raw) > REQUEST_BYTES:
+        return raw
+    fields = decode_json(_FIELDS, raw)
+    if (kind := type_in(raw)) in LATER_TYPES:
+        raise InvalidValue(f"type: {kind} was unknown when this record was first applied")
+    later = fields.keys() & _LATER_FIELDS.get(kind, ("backfill",))
+    return msgspec.json.encode({name: value for name, value in fields.items() if name not in later}) if later else raw
 
 
 async def _read_note(log: Log) -> list[tuple[Topic, str, int, int]] | None:

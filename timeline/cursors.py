@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from feedloom.schemas.errors import Malformed
+from feedloom.schemas.fields import THREAD_DEPTH
 from feedloom.schemas.ids import MAX_POST_ID, USER_ID_CHARACTERS
 
 _PostId = Annotated[int, Meta(ge=1, le=MAX_POST_ID)]
@@ -42,6 +43,17 @@ class TargetCursor(Cursor, tag="g"):
 class FollowerCursor(Cursor, tag="r"):
     shard: Annotated[int, Meta(ge=0)]
     after: _UserId
+
+
+class ReactionCursor(Cursor, tag="e"):
+    after: Annotated[str, Meta(max_length=2 * USER_ID_CHARACTERS)]
+
+
+class ThreadCursor(Cursor, tag="t"):
+    path: Annotated[tuple[_PostId, ...], Meta(max_length=THREAD_DEPTH)]
+    """From a reply to the thread's post down to the last reply that was reached."""
+    shown: Annotated[int, Meta(ge=0, le=THREAD_DEPTH)]
+    """How many of those, from the top, have been served or had a placeholder."""
 
 
 class PollToken(Cursor, tag="n"):

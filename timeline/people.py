@@ -1,15 +1,12 @@
-"""Serves profiles, and the lists of a user's relations."""
+"""Serves the lists of a user's relations."""
 
 from collections.abc import AsyncGenerator
 from typing import TypeVar
 
-from msgspec import UNSET
-
 from feedloom.runtime.concurrency import async_chunks
-from feedloom.schemas.errors import NotFound
-from feedloom.schemas.views import Followee, ListedUser, Page, Profile, ProfileCounts
-from feedloom.storage.facts.relations import Relation, RelationKind, Relationships
-from feedloom.storage.facts.users import StoredUser
+from feedloom.schemas.errors import Forbidden
+from feedloom.schemas.views import Followee, ListedUser, Page
+from feedloom.storage.facts.relations import Relation, RelationKind
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import FollowerCursor, TargetCursor, decode_cursor
 from feedloom.timeline.paging import Candidates, fill_page
@@ -23,31 +20,16 @@ class People:
     def __init__(self, data: Repositories) -> None:
         self._data = data
 
-    async def profile(self, user: str, *, with_interests: bool = False) -> Profile:
-        data = self._data
-        users: dict[str, StoredUser] = {}
-        followers: dict[str, int] = {}
-        relationships: dict[str, Relationships] = {}
-        await data.tiers.fetch(
-            data.users.records.want([user], users),
-            data.follower_counts.want([user], followers),
-            data.relations.records.want([user], relationships),
-        )
-        stored = users[user]
-        if stored.deleted:
-            raise NotFound("user: this user is deleted")
-        return Profile(
-            id=user,
-            name=stored.name,
-            avatar_url=stored.avatar_url,
-            interests=list(stored.interests) if with_interests else UNSET,
-            locked=stored.locked,
-            counts=ProfileCounts(followers[user], len(relationships[user].follows)),
-        )
+    async def refuse_outsider(self, user: str, viewer: str) -> None:
+        """Keeps a private account's two follow lists from all but itself and its followers."""
+        if viewer != user and (await self._data.users.get(user)).private:
+            ties = await self._data.relations.relationships_with(viewer, [user])
+            if user not in ties.follows or user in ties.blocked or (await self._data.users.get(viewer)).deleted:
+                raise Forbidden("user: this account is private, so only its followers see its lists")
 
     async def following(self, user: str, limit: int, cursor: str | None) -> Page[Followee]:
         candidates = (
-            (TargetCursor(r.target), None if r.removed else Followee(r.target, r.follow.close_friend, r.follow.reposts))
+            (TargetCursor(r.target), Followee(r.target, r.follow.close_friend, r.follow.reposts) if r.holds else None)
             async for r in self._relations(RelationKind.FOLLOW, user, limit, cursor)
         )
         return await self._page(user, candidates, limit)
@@ -68,6 +50,19 @@ class People:
         )
         return await self._page(user, candidates, limit)
 
+    async def follow_requests(self, user: str, limit: int, cursor: str | None) -> Page[ListedUser]:
+        start = decode_cursor(cursor, TargetCursor) or TargetCursor("")
+        askers = self._data.follow_requests.walk(user, limit + _SPARE_ROWS, start.after)
+
+        async def unblocked() -> Candidates[ListedUser]:
+            async for chunk in async_chunks(askers, limit + _SPARE_ROWS):
+                waiting = {asker for asker, waits in chunk if waits}
+                waiting -= (await self._data.relations.relationships_with(user, waiting)).blocked
+                for asker, _ in chunk:
+                    yield TargetCursor(asker), ListedUser(asker) if asker in waiting else None
+
+        return await self._page(user, unblocked(), limit)
+
     async def living(self, users: list[str]) -> Page[ListedUser]:
         stored = await self._data.users.load(users)
         return Page([ListedUser(user) for user in users if not stored[user].deleted], None)
@@ -85,7 +80,7 @@ class People:
 
         async def living() -> Candidates[U]:
             async for chunk in async_chunks(candidates, limit + _SPARE_ROWS):
-                users = await self._data.users.load([listed.id for _, listed in chunk if listed])
+                users = await self._data.users.load(ids) if (ids := [each.id for _, each in chunk if each]) else {}
                 for cursor, listed in chunk:
                     yield cursor, listed if listed and not users[listed.id].deleted else None
 

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from feedloom.schemas.views import PostCounts
 from feedloom.storage.cache.tiers import Want
-from feedloom.storage.facts.reactions import Reacted, Reaction, reaction_id
+from feedloom.storage.counts.post_counts import ReadyCounts
+from feedloom.storage.facts.reactions import OwnReactions, Reacted, reaction_id
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.relations import Relationships
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
+from feedloom.timeline.muted_words import MutedWords, muted_words_of
 
 Listed = Mapping[int, str | None]
 """Post ids, each with its author if that is known. Authors only save round trips: a wrong one does no harm."""
@@ -59,9 +60,10 @@ class PostContext:
     posts: dict[int, ReadyPost] = field(default_factory=dict)
     users: dict[str, StoredUser] = field(default_factory=dict)
     """The author of every post here."""
-    counts: dict[int, PostCounts] = field(default_factory=dict)
-    reactions: dict[str, Reaction] = field(default_factory=dict)
+    counts: dict[int, ReadyCounts] = field(default_factory=dict)
+    reactions: dict[str, OwnReactions] = field(default_factory=dict)
     """The viewer's. Those that are missing are none."""
+    muted_words: MutedWords | None = None
 
 
 class PostLoader:
@@ -77,6 +79,7 @@ class PostLoader:
         self._asked: set[int] = set()
         if viewer.id is not None:
             self._context.users[viewer.id] = viewer.profile
+            self._context.muted_words = muted_words_of(viewer.profile)
 
     async def load(self, listed: Listed) -> PostContext:
         await self._fetch(listed, listed)

@@ -1,12 +1,16 @@
-"""Serves posts: home, a user's own, replies, and by id."""
+"""Serves posts: home, a user's own, replies, reposts, and by id."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import asdict
+
 from feedloom.schemas.errors import NotFound, Unavailable
-from feedloom.schemas.views import Explanation, Post, PostCounts, Reason
+from feedloom.schemas.tables import REPLIES, REPOSTS
+from feedloom.schemas.views import Explanation, ModeratedPost, Post, Reason
 from feedloom.storage.cache.tiers import Want
+from feedloom.storage.counts.post_counts import NO_COUNTS
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
 from feedloom.storage.facts.post_cells import StoredPost
@@ -14,10 +18,11 @@ from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor, PostCursor, decode_cursor, encode_cursor
+from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.home.page import Home
 from feedloom.timeline.post_context import NO_RELATIONSHIPS, PostContext, PostLoader, Viewer
 from feedloom.timeline.post_paging import NewestEntries, PostPage, PostSource, show_posts
-from feedloom.timeline.presenting import as_json, present, present_if_served
+from feedloom.timeline.presenting import as_json, present, present_if_served, unmuted_as_json
 from feedloom.timeline.rules import why_hidden
 
 
@@ -28,14 +33,18 @@ class PostReads:
     async def open_home(self, reader: str, limit: int, start: HomeCursor | None, *also: Want) -> Home | None:
         return await Home.open(self._data, reader, self._request_activation, limit, start, *also)
 
-    async def home(self, reader: str, limit: int = 20, cursor: str | None = None) -> PostPage:
+    async def home(
+        self, reader: str, limit: int = 20, cursor: str | None = None, only: PostFilter | None = None
+    ) -> PostPage:
         start = decode_cursor(cursor, HomeCursor)
         if (home := await self.open_home(reader, limit, start)) is None:
             return PostPage({}, None)
-        posts, rest = await home.page(as_json, limit, start)
+        posts, rest = await home.page(unmuted_as_json, limit, start, only)
         return PostPage(posts, encode_cursor(rest) if rest else None)
 
-    async def posts_by(self, author: str, viewer: str | None, limit: int, cursor: str | None) -> PostPage:
+    async def posts_by(
+        self, author: str, viewer: str | None, limit: int, cursor: str | None, only: PostFilter | None = None
+    ) -> PostPage:
         start, data = decode_cursor(cursor, PostCursor), self._data
         await data.versions.current()  # an idle process knows only then whether it has a cache
         heads: dict[str, OutboxHead] = {}
@@ -48,15 +57,34 @@ class PostReads:
         any_public_post = ReadyPost(0, author)
         if why_hidden(await PostLoader(data, looking, shown=False).around(any_public_post, users), any_public_post):
             return PostPage({}, None)  # else the viewer would page through all of them to learn that none is served
-        newest = partial(data.outboxes.newest, [author], heads=heads)
-        return await self._page(newest, lambda post: post.author == author, looking, limit, start)
+
+        def belongs(post: ReadyPost) -> bool:
+            return post.author == author and (not only or only.passes(post))
+
+        return await self._page(partial(data.outboxes.newest, [author], heads=heads), belongs, looking, limit, start)
 
     async def replies(self, parent: int, viewer: str | None, limit: int, cursor: str | None) -> PostPage:
-        start, looking = decode_cursor(cursor, PostCursor), await Viewer.load(self._data, viewer)
-        if not await self._served(looking, parent):
-            raise NotFound(f"id: no post {parent} is served to this viewer")
-        newest = partial(self._data.posts.newest_replies, parent)
+        start, looking = decode_cursor(cursor, PostCursor), await self.viewer_of(parent, viewer)
+        newest = partial(self._data.responses.newest, REPLIES, parent)
         return await self._page(newest, lambda post: post.reply_to == parent, looking, limit, start)
+
+    async def reposts(self, original: int, viewer: str | None, limit: int, cursor: str | None) -> PostPage:
+        start, looking = decode_cursor(cursor, PostCursor), await self.viewer_of(original, viewer)
+        newest = partial(self._data.responses.newest, REPOSTS, original)
+        return await self._page(newest, lambda post: post.repost_of == original, looking, limit, start)
+
+    async def viewer_of(self, post_id: int, viewer: str | None) -> Viewer:
+        """For a page about one post, which the viewer must be served."""
+        if not await self._served(looking := await Viewer.load(self._data, viewer), post_id):
+            raise NotFound(f"id: no post {post_id} is served to this viewer")
+        return looking
+
+    async def for_moderator(self, post_id: int, viewer: str | None) -> ModeratedPost:
+        context = await PostLoader(self._data, await Viewer.load(self._data, viewer)).load({post_id: None})
+        if why_hidden(context, context.posts.get(post_id)) in ("unknown_post", "deleted"):
+            raise NotFound(f"id: there is no post {post_id}")
+        post = context.posts[post_id]
+        return ModeratedPost(**asdict(present(context, post)), hidden=post.hidden)
 
     async def posts(self, ids: Sequence[int], viewer: str | None) -> list[Post]:
         """Those served to the viewer, in the order asked."""
@@ -72,18 +100,20 @@ class PostReads:
         `new_by` is the author of a post that is new. Unless that links to another, there is nothing more to read.
         """
         post, author = ReadyPost.of(stored), stored.author
-        context = PostContext(author, NO_RELATIONSHIPS, {}, {author: new_by or StoredUser()}, {post.id: PostCounts()})
+        context = PostContext(author, NO_RELATIONSHIPS, {}, {author: new_by or StoredUser()}, {post.id: NO_COUNTS})
         if not new_by or post.reply_to or post.quote_of or post.repost_of:
             with suppress(Unavailable):
                 context = await PostLoader(self._data, await Viewer.load(self._data, author)).around(post)
         return present(context, post)
 
-    async def explain(self, reader: str, post_id: int | None) -> Explanation:
+    async def explain(self, reader: str, post_id: int | None, only: PostFilter | None = None) -> Explanation:
         if post_id is None:
             return Explanation(shown=False, reason="unknown_post", via="outbox")
         context = await PostLoader(self._data, await Viewer.load(self._data, reader), shown=False).load({post_id: None})
         post = context.posts.get(post_id)
         hidden_reason = why_hidden(context, post, on_home=True)
+        if post and only and not (hidden_reason or only.passes(post)):
+            hidden_reason = "filtered"
         reason: Reason = hidden_reason or ("own" if post and post.author == reader else "following")
         pushed = await self._data.inboxes.holds(reader, post_id)
         return Explanation(shown=not hidden_reason, reason=reason, via="inbox" if pushed else "outbox")

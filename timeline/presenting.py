@@ -2,15 +2,18 @@
 
 import msgspec
 
+from feedloom.schemas.fields import LIKE
 from feedloom.schemas.views import Author, Post, PostReference
-from feedloom.storage.facts.reactions import Reaction, reaction_id
+from feedloom.storage.facts.reactions import OwnReactions, reaction_id
 from feedloom.storage.facts.ready_posts import ReadyPost
+from feedloom.storage.facts.users import StoredUser
 from feedloom.timeline.post_context import PostContext
-from feedloom.timeline.rules import why_hidden
+from feedloom.timeline.rules import is_muted, why_hidden
 
 _encode = msgspec.json.encode
 _PLAIN_ENDING = (
-    b',"reply_to":null,"reply_to_author":null,"quote_of":null,"repost_of":null,"liked":false,"reposted":null}'
+    b',"reply_to":null,"reply_to_author":null,"quote_of":null,"repost_of":null,'
+    b'"liked":false,"own_reactions":[],"reposted":null,"muted":false}'
 )
 
 
@@ -20,18 +23,22 @@ def present_if_served(context: PostContext, post_id: int, *, on_home: bool = Fal
 
 
 def present(context: PostContext, post: ReadyPost, *, embedded: bool = False) -> Post:
-    author, content = context.users[post.author], post.content
+    content, counts = post.content, context.counts[post.id]
     shown = Post(
         id=content.id,
         key=content.key,
-        author=Author(post.author, author.name, author.avatar_url),
+        author=present_author(post.author, context.users[post.author]),
         text=content.text,
         visibility=content.visibility,
         tags=content.tags,
         extra=content.extra,  # type: ignore[arg-type]  # still JSON, which the answer takes as it is
+        kind=content.kind,
+        mentions=content.mentions,
         created_at=content.created_at,
         edited_at=content.edited_at,
-        counts=context.counts[post.id],
+        counts=counts.counts,
+        reactions=counts.reactions,
+        muted=is_muted(context, post),
     )
     if post.reply_to:
         parent = context.posts.get(post.reply_to)
@@ -40,24 +47,33 @@ def present(context: PostContext, post: ReadyPost, *, embedded: bool = False) ->
         shown.quote_of = _linked(context, post.quote_of, embedded)
     if post.repost_of:
         shown.repost_of = _linked(context, post.repost_of, embedded)
-    if reaction := _reaction_to(context, post):
-        shown.liked, shown.reposted = reaction.liked, str(reaction.repost) if reaction.repost else None
+    if own := _own_reactions(context, post):
+        shown.liked, shown.own_reactions = LIKE in own.kinds, own.kinds
+        shown.reposted = str(own.repost) if own.repost else None
     return shown
 
 
+def present_author(user: str, stored: StoredUser) -> Author:
+    return Author(user, stored.name, stored.avatar_url, stored.extra)  # type: ignore[arg-type]  # still JSON
+
+
 def as_json(context: PostContext, post: ReadyPost) -> bytes:
-    """What `present` gives. Most posts look the same to everyone, and are joined from parts that are ready."""
-    if post.reply_to or post.quote_of or post.repost_of or (context.reactions and _reaction_to(context, post)):
+    """What `present` gives."""
+    return _encode(present(context, post)) if is_muted(context, post) else unmuted_as_json(context, post)
+
+
+def unmuted_as_json(context: PostContext, post: ReadyPost) -> bytes:
+    """Most posts look the same to everyone, and are joined from parts that are ready."""
+    if post.reply_to or post.quote_of or post.repost_of or (context.reactions and _own_reactions(context, post)):
         return _encode(present(context, post))
     if not (author := context.users[post.author]).json:
-        author.json = _encode(Author(post.author, author.name, author.avatar_url))
-    counts = _encode(context.counts[post.id])
-    return b"".join((post.open_json, b',"author":', author.json, b',"counts":', counts, _PLAIN_ENDING))
+        author.json = _encode(present_author(post.author, author))
+    return b"".join((post.open_json, b',"author":', author.json, context.counts[post.id].json, _PLAIN_ENDING))
 
 
-def _reaction_to(context: PostContext, post: ReadyPost) -> Reaction | None:
-    reaction = context.reactions.get(reaction_id(context.viewer, post.id)) if context.reactions else None
-    return reaction if reaction and (reaction.liked or reaction.repost) else None
+def _own_reactions(context: PostContext, post: ReadyPost) -> OwnReactions | None:
+    own = context.reactions.get(reaction_id(context.viewer, post.id)) if context.reactions else None
+    return own if own and (own.kinds or own.repost) else None
 
 
 def _linked(context: PostContext, post_id: int, from_embedded: bool) -> PostReference:

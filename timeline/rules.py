@@ -5,6 +5,7 @@
 
 from feedloom.schemas.views import HiddenReason
 from feedloom.storage.facts.ready_posts import ReadyPost
+from feedloom.storage.facts.users import StoredUser
 from feedloom.timeline.post_context import PostContext
 
 
@@ -21,7 +22,7 @@ def why_hidden(context: PostContext, post: ReadyPost | None, *, on_home: bool = 
         follow = post.author in relationships.follows
         if on_home and not follow:
             return "not_following"
-        if post.visibility == "private" or (post.visibility == "followers" and not follow):
+        if post.visibility == "private" or not (follow or is_open(post, author)):
             return "private"
         if post.author in relationships.blocked:
             return "blocked"
@@ -33,11 +34,36 @@ def why_hidden(context: PostContext, post: ReadyPost | None, *, on_home: bool = 
             return "reposts_off"
     if post.repost_of:
         original = context.posts.get(post.repost_of)
-        if not original or original.repost_of or original.visibility != "public" or why_hidden(context, original):
+        if not original or original.repost_of or why_hidden(context, original):
             return "original_hidden"
-        if on_home and original.author in relationships.muted:
+        if not is_open(original, context.users[original.author]) or (
+            on_home and original.author in relationships.muted
+        ):
             return "original_hidden"
+    if on_home and context.muted_words and _has_muted_word(context, post):
+        return "muted_word"
     return None
+
+
+def is_open(post: ReadyPost, author: StoredUser) -> bool:
+    """Whether it is meant for anyone. A private account's `public` posts are for its followers."""
+    return post.visibility == "public" and not author.private
+
+
+def is_muted(context: PostContext, post: ReadyPost) -> bool:
+    muted, original = context.relationships.muted, context.posts.get(post.repost_of) if post.repost_of else None
+    if post.author in muted or (original and original.author in muted):
+        return True
+    return _has_muted_word(context, post)
+
+
+def _has_muted_word(context: PostContext, post: ReadyPost) -> bool:
+    if (words := context.muted_words) is None:
+        return False
+    if post.author != context.viewer and words.are_in(post):
+        return True
+    original = context.posts.get(post.repost_of) if post.repost_of else None
+    return original is not None and original.author != context.viewer and words.are_in(original)
 
 
 def _knows_parent(context: PostContext, reply: ReadyPost, parent: ReadyPost | None) -> bool:

@@ -15,6 +15,7 @@ const REASONS = {
   reply_to_stranger: "It answers someone whom this user does not follow.",
   reposts_off: "This user has turned its author's reposts off.",
   original_hidden: "It reposts something that this user may not see, or mutes.",
+  muted_word: "It has a word that this user mutes.",
 };
 
 export const explanationOf = (user, post, signal) =>

@@ -24,7 +24,8 @@ function render() {
 
 function showHome(user, order, signal) {
   async function relate(method, kind, target) {
-    await call(method, path("users", user, kind, target));
+    const answer = await call(method, path("users", user, kind, target));
+    if (answer?.state === "requested") return toast(`Asked to follow ${target}, whose account is private`);
     toast(`${DONE[kind][method === "PUT" ? 0 : 1]} ${target}`);
     if ((kind === "following") === (method === "PUT")) return render();
     feed.removeAuthor(target, { repostsOfThemToo: kind !== "following" });

@@ -11,11 +11,11 @@ from litestar.routes import HTTPRoute
 from feedloom.api.access.gate import Access, access_of
 from feedloom.api.openapi import examples
 from feedloom.api.problems import MEDIA_TYPE
-from feedloom.schemas.views import Problem
+from feedloom.schemas.views import FollowState, MissingReply, Problem, Reply
 
 Node = dict[str, Any]
 
-_GROUPS = {"home": "Home", "posts": "Posts", "relations": "Relations", "users": "Users", "site": "Site"}
+_GROUPS = ("Home", "Posts", "Reactions", "Relations", "Users", "Site")
 _STREAM = (
     "Server-sent events, each with a poll token as its id. `post` and `edit` carry a Post, and `delete` its `id`. "
     "`reset` says that the poll token is too old, and `expired` that the JWT is no longer valid. Both end the stream"
@@ -24,7 +24,7 @@ _STREAM = (
 
 def build_document(app: Litestar) -> Node:
     document: Node = app.openapi_schema.to_schema()
-    document["tags"] = [{"name": name} for name in _GROUPS.values()]
+    document["tags"] = [{"name": name} for name in _GROUPS]
     document["components"]["securitySchemes"] = {
         "bearer": {"type": "http", "scheme": "bearer", "description": "A server key, a monitoring key or a user's JWT"}
     }
@@ -43,34 +43,59 @@ def build_document(app: Litestar) -> Node:
         "description": _STREAM,
         "content": {"text/event-stream": {"schema": {"type": "string"}}},
     }
+    operations["export_user"]["responses"]["200"] = {
+        "description": "Events, one a line",
+        "content": {"application/x-ndjson": {"schema": {"type": "string"}}},
+    }
+    operations["follow"]["responses"]["204"].pop("content")
+    operations["follow"]["responses"]["202"] = {
+        "description": "The target is private, and must approve",
+        "content": {"application/json": {"schema": _schema_of(document, FollowState)}},
+    }
     for name, operation in operations.items():
         _add_examples(name, operation, returned[name])
 
-    # msgspec has no union of untagged structs, so the views can declare only the reference.
-    linked = [{"$ref": f"#/components/schemas/{name}"} for name in ("Post", "PostReference")]
-    for view, field in product(("Post", "RankedPost"), ("quote_of", "repost_of")):
-        document["components"]["schemas"][view]["properties"][field] = {"anyOf": [*linked, {"type": "null"}]}
+    _complete_posts(document)
     return document
 
 
-def _complete(document: Node, operation: Node, handler: HTTPRouteHandler) -> None:
-    def schema_of(kind: type) -> Node:
-        (schema,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
-        document["components"]["schemas"] |= components
-        return schema
+def _complete_posts(document: Node) -> None:
+    """msgspec has no union of untagged structs, so the views can declare only the reference."""
 
+    def any_of(*names: str) -> list[Node]:
+        return [{"$ref": f"#/components/schemas/{name}"} for name in names]
+
+    schemas = document["components"]["schemas"]
+    for view in (Reply, MissingReply):
+        _schema_of(document, view)
+    for name, field in product(("Post", "RankedPost", "Reply"), ("quote_of", "repost_of")):
+        schemas[name]["properties"][field] = {"anyOf": [*any_of("Post", "PostReference"), {"type": "null"}]}
+    schemas["Post"]["properties"]["hidden"] = {"type": "boolean", "description": "Only with `moderator=true`"}
+    schemas["Thread"]["properties"]["ancestors"]["items"] = {"anyOf": any_of("Post", "PostReference")}
+    schemas["Thread"]["properties"]["items"]["items"] = {"anyOf": any_of("Reply", "MissingReply")}
+
+
+def _schema_of(document: Node, kind: type) -> Node:
+    (schema,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
+    document["components"]["schemas"] |= components | document["components"]["schemas"]
+    return schema
+
+
+def _complete(document: Node, operation: Node, handler: HTTPRouteHandler) -> None:
     access, module = access_of(handler), handler.fn.__module__.rpartition(".")[2]
-    operation["tags"] = [_GROUPS[module]]
+    operation["tags"] = [module.title()]
     operation["description"] = f"Needs {access.value}."
     operation["security"] = {Access.ANYONE: [], Access.PUBLIC_POST: [{}, {"bearer": []}]}.get(access, [{"bearer": []}])
     operation["responses"].pop("400", None)
     operation["responses"]["default"] = {
         "description": "`detail` names the field and the cause",
-        "content": {MEDIA_TYPE: {"schema": schema_of(Problem), "example": msgspec.to_builtins(examples.PROBLEM)}},
+        "content": {
+            MEDIA_TYPE: {"schema": _schema_of(document, Problem), "example": msgspec.to_builtins(examples.PROBLEM)}
+        },
     }
     if body := handler.opt.get("body"):
         media_type = "application/x-ndjson" if body is str else "application/json"
-        operation["requestBody"] = {"content": {media_type: {"schema": schema_of(body)}}}
+        operation["requestBody"] = {"content": {media_type: {"schema": _schema_of(document, body)}}}
 
 
 def _add_examples(name: str, operation: Node, returned: object) -> None:

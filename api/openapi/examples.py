@@ -21,18 +21,35 @@ _POST = views.Post(
     counts=views.PostCounts(likes=2),
 )
 _RANKED = views.RankedPost(**msgspec.structs.asdict(_POST), rank=views.Rank(0.55, 0.5, 2, 1, 0))
+_ANSWER: dict[str, Any] = {
+    "reply_to_author": "observatory",
+    "id": "3571410070522564608",
+    "author": views.Author("birders"),
+    "text": "Lovely",
+    "reply_to": _ID,
+}
+_REPLY = views.Reply(**msgspec.structs.asdict(_POST) | _ANSWER, depth=1)
+_EVENT = '{"v":1,"type":"follow.added","at":"2026-12-25T05:08:33Z","user":"birders","target":"bakers"}'
 _PROFILE = views.Profile(
     id="observatory", name="The Observatory", interests=["astronomy"], counts=views.ProfileCounts(200, 3)
 )
 
-PARAMETERS = {"user": "observatory", "target": "birders", "id": _ID, "ids": _ID, "poll": _POLL}
+PARAMETERS = {
+    "user": "observatory",
+    "target": "birders",
+    "follower": "birders",
+    "kind": "love",
+    "id": _ID,
+    "ids": _ID,
+    "poll": _POLL,
+}
 
 BODIES: dict[str, Any] = {
     "create_post": {"text": "First light", "tags": ["astronomy"]},
     "edit_post": {"text": "First light, at last"},
     "follow": {"close_friend": True},
     "update_profile": {"name": "The Observatory"},
-    "publish_events": '{"v":1,"type":"follow.added","at":"2026-12-25T05:08:33Z","user":"birders","target":"bakers"}',
+    "publish_events": _EVENT,
 }
 
 ANSWERS: dict[object, Any] = {
@@ -44,13 +61,18 @@ ANSWERS: dict[object, Any] = {
     views.Page[views.Followee]: views.Page([views.Followee("birders", close_friend=True, reposts=True)], None),
     views.HomePage: views.HomePage([_POST], _CURSOR, _POLL),
     views.NewPosts: views.NewPosts([_POST], _POLL, more=False),
+    views.Page[views.UserReaction]: views.Page([views.UserReaction(views.Author("birders"), _POST.created_at)], None),
+    views.Thread: views.Thread([_REPLY], None, [], _POST),
     views.Profile: _PROFILE,
+    views.Profiles: views.Profiles([_PROFILE]),
     views.Explanation: views.Explanation(shown=False, reason="muted", via="inbox"),
     views.Accepted: views.Accepted(1),
     views.NodeLease: views.NodeLease(64, 1_798_175_313_000, 1_798_175_373_000),
     views.Health: views.Health(),
     views.Status: views.Status("cluster", 0, 0, 0, 0, 100_000, "up", 0, "0.1.0", deliveries=1_200, streams=2),
     "get_post": _POST,
+    "follow": views.FollowState("requested"),
+    "export_user": _EVENT,
     "stream": f'event: delete\nid: {_POLL}\ndata: {{"id":"{_ID}"}}\n\n',
     "metrics": "# TYPE feedloom_lag_events gauge\nfeedloom_lag_events 0.0\n",
 }

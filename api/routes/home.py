@@ -1,7 +1,5 @@
 """The home timeline, and catching up with it."""
 
-import asyncio
-from contextlib import aclosing
 from typing import Annotated
 
 from litestar import get
@@ -13,13 +11,18 @@ from feedloom.api.routes.inputs import (
     AnyRequest,
     CursorQuery,
     Injected,
+    KindsQuery,
     Limit,
     PostPath,
+    RepliesQuery,
+    RepostsQuery,
     UserPath,
     path_post_if_known,
     path_user,
 )
+from feedloom.api.routes.streaming import send_parts
 from feedloom.schemas.views import Explanation, HomePage, NewPosts, Page, RankedPost
+from feedloom.timeline.filters import post_filter
 
 _HOME = "/v1/users/{user:str}/home"
 _POLL = "The `poll` of the first page, or of the last answer"
@@ -27,9 +30,17 @@ _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-
 
 
 @get(_HOME, summary="Read a home timeline, newest first", access=Access.OWNER)
-async def home(services: Injected, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None) -> HomePage:
+async def home(
+    services: Injected,
+    user: UserPath,
+    limit: Limit = 20,
+    cursor: CursorQuery = None,
+    kind: KindsQuery = None,
+    replies: RepliesQuery = True,
+    reposts: RepostsQuery = True,
+) -> HomePage:
     position = None if cursor else await services.recent_changes.position_a_second_ago()
-    page = await services.post_reads.home(path_user(user), limit, cursor)
+    page = await services.post_reads.home(path_user(user), limit, cursor, post_filter(kind, replies, reposts))
     return HomePage(
         page.ready_items, page.next_cursor, None if position is None else services.updates.token_for(position, page.ids)
     )
@@ -37,9 +48,15 @@ async def home(services: Injected, user: UserPath, limit: Limit = 20, cursor: Cu
 
 @get(f"{_HOME}/ranked", summary="Read a home timeline, best first", access=Access.OWNER)
 async def ranked_home(
-    services: Injected, user: UserPath, limit: Limit = 20, cursor: CursorQuery = None
+    services: Injected,
+    user: UserPath,
+    limit: Limit = 20,
+    cursor: CursorQuery = None,
+    kind: KindsQuery = None,
+    replies: RepliesQuery = True,
+    reposts: RepostsQuery = True,
 ) -> Page[RankedPost]:
-    return await services.ranked_feed.page(path_user(user), limit, cursor)
+    return await services.ranked_feed.page(path_user(user), limit, cursor, post_filter(kind, replies, reposts))
 
 
 @get(f"{_HOME}/new", summary="Get the posts that have come since a poll token", access=Access.OWNER)
@@ -48,8 +65,11 @@ async def new_posts(
     user: UserPath,
     poll: Annotated[str, QueryParameter(min_length=1, description=_POLL)],
     limit: Limit = 20,
+    kind: KindsQuery = None,
+    replies: RepliesQuery = True,
+    reposts: RepostsQuery = True,
 ) -> NewPosts:
-    return await services.updates.new_posts(path_user(user), poll, limit)
+    return await services.updates.new_posts(path_user(user), poll, limit, post_filter(kind, replies, reposts))
 
 
 @get(f"{_HOME}/stream", summary="Follow a home timeline as it changes", access=Access.OWNER, token_in_query=True)
@@ -59,23 +79,16 @@ async def stream(
     user: UserPath,
     poll: Annotated[str | None, QueryParameter(description=f"{_POLL}. With none, it starts now")] = None,
     last_event_id: Annotated[str | None, HeaderParameter(name="Last-Event-ID", description="Replaces `poll`")] = None,
+    kind: KindsQuery = None,
+    replies: RepliesQuery = True,
+    reposts: RepostsQuery = True,
 ) -> ASGIApp:
-    reader, start = path_user(user), await services.streams.start_from(last_event_id or poll)
+    reader, only = path_user(user), post_filter(kind, replies, reposts)
+    start = await services.streams.start_from(last_event_id or poll)
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
-        async def send_frames() -> None:
-            await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-            async with aclosing(services.streams.frames(listener, start)) as frames:
-                async for frame in frames:
-                    await send({"type": "http.response.body", "body": frame, "more_body": True})
-            await send({"type": "http.response.body", "body": b"", "more_body": False})
-
-        with services.streams.listening(reader, caller_of(request)) as listener:
-            async with asyncio.TaskGroup() as tasks:
-                sending = tasks.create_task(send_frames())
-                while (await receive())["type"] != "http.disconnect":  # which also follows the last frame
-                    pass
-                sending.cancel()
+        with services.streams.listening(reader, caller_of(request), only) as listener:
+            await send_parts(services.streams.frames(listener, start), _STREAM_HEADERS, receive, send)
 
     return respond
 
@@ -86,9 +99,12 @@ async def explain(
     user: UserPath,
     id: PostPath,
     rank: Annotated[bool, QueryParameter(description="Also give the score of a post that is shown")] = False,
+    kind: KindsQuery = None,
+    replies: RepliesQuery = True,
+    reposts: RepostsQuery = True,
 ) -> Explanation:
     reader, post_id = path_user(user), await path_post_if_known(services, id)
-    explanation = await services.post_reads.explain(reader, post_id)
+    explanation = await services.post_reads.explain(reader, post_id, post_filter(kind, replies, reposts))
     if rank and post_id and explanation.shown:
         explanation.rank = await services.ranked_feed.rank_of(reader, post_id)
     return explanation

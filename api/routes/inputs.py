@@ -33,6 +33,9 @@ ViewerQuery = Annotated[
     str | None,
     QueryParameter(description="Who is looking. With none, and no user's token, only public posts are served"),
 ]
+KindsQuery = Annotated[list[str] | None, QueryParameter(description="Only posts of these kinds. Repeat it for each")]
+RepliesQuery = Annotated[bool, QueryParameter(description="False leaves replies out")]
+RepostsQuery = Annotated[bool, QueryParameter(description="False leaves reposts out")]
 IdempotencyKey = Annotated[
     str | None,
     HeaderParameter(

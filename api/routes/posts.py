@@ -5,6 +5,7 @@ from typing import Annotated
 from litestar import Response, delete, get, patch, post, put
 from litestar.params import QueryParameter
 
+from feedloom.api.access.caller import SERVER
 from feedloom.api.access.gate import Access, caller_of, is_open_to_anyone
 from feedloom.api.middleware.caching import tagged_response
 from feedloom.api.routes.inputs import (
@@ -12,8 +13,11 @@ from feedloom.api.routes.inputs import (
     CursorQuery,
     IdempotencyKey,
     Injected,
+    KindsQuery,
     Limit,
     PostPath,
+    RepliesQuery,
+    RepostsQuery,
     UserPath,
     ViewerQuery,
     path_post,
@@ -22,9 +26,11 @@ from feedloom.api.routes.inputs import (
     read_body,
     viewer_of,
 )
-from feedloom.schemas.errors import Forbidden, NotFound
+from feedloom.schemas.errors import Forbidden, NotFound, Unauthorized
+from feedloom.schemas.fields import THREAD_DEPTH
 from feedloom.schemas.requests import NewPost, PostChanges
-from feedloom.schemas.views import Page, Post, Posts
+from feedloom.schemas.views import Page, Post, Posts, Thread
+from feedloom.timeline.filters import post_filter
 
 
 @post("/v1/users/{user:str}/posts", summary="Create a post", access=Access.WRITER, opt={"body": NewPost})
@@ -49,8 +55,18 @@ async def delete_post(services: Injected, user: UserPath, id: PostPath) -> None:
 
 
 @get("/v1/posts/{id:str}", summary="Get a post", access=Access.PUBLIC_POST)
-async def get_post(services: Injected, request: AnyRequest, id: PostPath, viewer: ViewerQuery = None) -> Response[Post]:
+async def get_post(
+    services: Injected,
+    request: AnyRequest,
+    id: PostPath,
+    viewer: ViewerQuery = None,
+    moderator: Annotated[bool, QueryParameter(description="For a server key: any post that is not deleted")] = False,
+) -> Response[Post]:
+    if moderator and (caller := caller_of(request)) is not SERVER:
+        raise (Forbidden if caller.user else Unauthorized)("moderator: this needs a server key")
     viewer, post_id = viewer_of(request, viewer), await path_post(services, id)
+    if moderator:
+        return Response(await services.post_reads.for_moderator(post_id, viewer))
     if served := await services.post_reads.posts([post_id], viewer):
         if viewer is None:
             return tagged_response(request, served[0], public=is_open_to_anyone(request, services.settings))
@@ -76,8 +92,12 @@ async def list_posts(
     viewer: ViewerQuery = None,
     limit: Limit = 20,
     cursor: CursorQuery = None,
+    kind: KindsQuery = None,
+    replies: RepliesQuery = True,
+    reposts: RepostsQuery = True,
 ) -> Page[Post]:
-    page = await services.post_reads.posts_by(path_user(user), viewer_of(request, viewer), limit, cursor)
+    only = post_filter(kind, replies, reposts)
+    page = await services.post_reads.posts_by(path_user(user), viewer_of(request, viewer), limit, cursor, only)
     return Page(page.ready_items, page.next_cursor)
 
 
@@ -94,14 +114,17 @@ async def list_replies(
     return Page(page.ready_items, page.next_cursor)
 
 
-@put("/v1/users/{user:str}/likes/{id:str}", status_code=204, summary="Like a post", access=Access.WRITER)
-async def like(services: Injected, user: UserPath, id: PostPath) -> None:
-    await services.like_actions.like(path_user(user), await path_post(services, id))
-
-
-@delete("/v1/users/{user:str}/likes/{id:str}", summary="Take a like back", access=Access.WRITER)
-async def unlike(services: Injected, user: UserPath, id: PostPath) -> None:
-    await services.like_actions.unlike(path_user(user), await path_post(services, id))
+@get("/v1/posts/{id:str}/thread", summary="Get a post with its ancestors and the replies below it", access=Access.USER)
+async def get_thread(
+    services: Injected,
+    request: AnyRequest,
+    id: PostPath,
+    viewer: ViewerQuery = None,
+    depth: Annotated[int, QueryParameter(ge=1, le=THREAD_DEPTH, description="Levels of replies")] = THREAD_DEPTH,
+    limit: Limit = 20,
+    cursor: CursorQuery = None,
+) -> Thread:
+    return await services.threads.page(await path_post(services, id), viewer_of(request, viewer), limit, cursor, depth)
 
 
 @put("/v1/posts/{id:str}/hidden", status_code=204, summary="Hide a post from everyone")
@@ -122,8 +145,7 @@ ROUTES = (
     get_posts,
     list_posts,
     list_replies,
-    like,
-    unlike,
+    get_thread,
     hide,
     unhide,
 )

@@ -51,10 +51,11 @@ PAGE = """
 SELECT convert_to(concat('{{"items":[', string_agg(concat(
     '{{"id":"', p.id, '","key":null,"author":{{"id":', to_json(author),
     ',"name":', coalesce(to_json(name), 'null'), ',"avatar_url":', coalesce(to_json(avatar_url), 'null'),
-    '}},"text":', to_json(body), ',"visibility":"public","tags":[],"extra":{{}},"created_at":', to_json(created_at),
+    ',"extra":{{}}}},"text":', to_json(body), ',"visibility":"public","tags":[],"extra":{{}},"kind":null,"mentions":[]',
+    ',"created_at":', to_json(created_at),
     ',"edited_at":null,"reply_to":null,"reply_to_author":null,"quote_of":null,"repost_of":null',
     ',"counts":{{"likes":', likes, ',"replies":', replies, ',"reposts":', reposts,
-    '}},"liked":', (liker IS NOT NULL)::text, ',"reposted":null}}'
+    '}},"reactions":{{}},"liked":', (liker IS NOT NULL)::text, ',"own_reactions":[],"reposted":null,"muted":false}}'
 ), ',' ORDER BY p.id DESC), '],"next_cursor":"', min(p.id), '"}}'), 'UTF8')
 FROM ({} ORDER BY id DESC LIMIT 20) p
 LEFT JOIN users u ON u.id = author LEFT JOIN likes l ON liker = $1 AND post = p.id

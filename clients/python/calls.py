@@ -1,6 +1,7 @@
 """A call to the API as a value, and what its answers mean. Nothing here does I/O."""
 
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 from urllib.parse import quote
@@ -11,12 +12,13 @@ from msgspec import UNSET
 
 from feedloom.schemas.errors import ERRORS_BY_STATUS, FeedloomError, InvalidValue, RateLimited, Unavailable
 from feedloom.schemas.ids import KEY_PREFIX, parse_post_name, parse_user_id
-from feedloom.schemas.views import Post, Problem, embed_posts
+from feedloom.schemas.views import Post, Problem, Thread, embed_posts, thread_from
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
 
 Id = str | int
+Kinds = str | Iterable[str] | None
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 5.0
 
@@ -65,6 +67,12 @@ def viewer_query(viewer: Id | None, **more: object) -> dict[str, Any]:
     return {"viewer": None if viewer is None else parse_user_id(viewer, "viewer"), **more}
 
 
+def filter_query(kind: Kinds, replies: bool, reposts: bool, **more: object) -> dict[str, Any]:
+    """Defaults are left out, which keeps a plain request on the server's fastest path."""
+    kinds = kind if kind is None or isinstance(kind, str) else list(kind)
+    return {"kind": kinds, "replies": None if replies else False, "reposts": None if reposts else False, **more}
+
+
 def json_of(fields: dict[str, Any]) -> bytes:
     try:
         return msgspec.json.encode({name: value for name, value in fields.items() if value is not UNSET})
@@ -75,6 +83,8 @@ def json_of(fields: dict[str, Any]) -> bytes:
 def decode(raw: bytes | str, kind: type[T]) -> T:
     try:
         plain = msgspec.json.decode(raw)
+        if kind is Thread:
+            return cast("T", thread_from(plain))
         typed = msgspec.convert(plain, kind)
         for post, fields in zip(getattr(typed, "items", [typed]), plain.get("items", [plain]), strict=True):
             if isinstance(post, Post):

@@ -10,7 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 import httpx
 from httpx_sse import EventSource
 
-from feedloom.client.calls import Attempts, Call, Id, refuse_failure
+from feedloom.client.calls import Attempts, Call, Id, Kinds, filter_query, refuse_failure
 from feedloom.client.resuming import Resuming
 from feedloom.client.routes import Routes
 from feedloom.schemas.errors import SetupError, Unavailable
@@ -85,9 +85,11 @@ class Client(_Base[httpx.Client]):
     def close(self) -> None:
         self._http.close()
 
-    def stream(self, user: Id, poll: str | None = None) -> Generator[StreamEvent, None, None]:
+    def stream(
+        self, user: Id, poll: str | None = None, *, kind: Kinds = None, replies: bool = True, reposts: bool = True
+    ) -> Generator[StreamEvent, None, None]:
         """Home's changes from `poll` on, or from now. It reconnects by itself, and misses nothing."""
-        place = Resuming(user, poll, self._retries)
+        place = Resuming(user, poll, self._retries, filter_query(kind, replies, reposts))
         while True:
             try:
                 with closing(self._http.send(place.request(self._http), stream=True)) as response:
@@ -127,9 +129,11 @@ class AsyncClient(_Base[httpx.AsyncClient]):
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def stream(self, user: Id, poll: str | None = None) -> AsyncGenerator[StreamEvent, None]:
+    async def stream(
+        self, user: Id, poll: str | None = None, *, kind: Kinds = None, replies: bool = True, reposts: bool = True
+    ) -> AsyncGenerator[StreamEvent, None]:
         """Home's changes from `poll` on, or from now. It reconnects by itself, and misses nothing."""
-        place = Resuming(user, poll, self._retries)
+        place = Resuming(user, poll, self._retries, filter_query(kind, replies, reposts))
         while True:
             try:
                 async with aclosing(await self._http.send(place.request(self._http), stream=True)) as response:

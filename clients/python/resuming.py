@@ -1,6 +1,7 @@
 """One stream's place, across its connections."""
 
 import math
+from typing import Any
 
 import httpx
 from httpx_sse import ServerSentEvent
@@ -13,12 +14,12 @@ _SILENT_SECONDS = 65  # over two heartbeats, at their slowest
 
 
 class Resuming:
-    def __init__(self, user: Id, poll: str | None, retries: int) -> None:
-        self._path, self._poll = user_path(user, "home/stream"), poll
+    def __init__(self, user: Id, poll: str | None, retries: int, filters: dict[str, Any]) -> None:
+        self._path, self._poll, self._filters = user_path(user, "home/stream"), poll, filters
         self.attempts = Attempts(retries, math.inf)
 
     def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
-        request = Call("GET", self._path, bytes, {"poll": self._poll}).request(http)
+        request = Call("GET", self._path, bytes, {"poll": self._poll, **self._filters}).request(http)
         request.extensions["timeout"] |= {"read": _SILENT_SECONDS}
         return request
 

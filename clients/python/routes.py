@@ -8,10 +8,22 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 
 from feedloom.client.binding import AllPages, Route
-from feedloom.client.calls import Call, Id, json_of, post_name, post_segment, segment, user_path, viewer_query
+from feedloom.client.calls import (
+    Call,
+    Id,
+    Kinds,
+    filter_query,
+    json_of,
+    post_name,
+    post_segment,
+    segment,
+    user_path,
+    viewer_query,
+)
 from feedloom.schemas import views
 from feedloom.schemas.errors import InvalidValue
-from feedloom.schemas.fields import Extra, Visibility
+from feedloom.schemas.fields import LIKE, THREAD_DEPTH, Extra, Visibility, parse_word
+from feedloom.schemas.ids import parse_user_id
 from feedloom.schemas.views import Followee, ListedUser, Page, Post, Profile
 
 _JSON = {"Content-Type": b"application/json"}
@@ -40,6 +52,8 @@ class Routes:
         visibility: Visibility = "public",
         tags: Sequence[str] = (),
         extra: Extra | UnsetType = UNSET,
+        kind: str | None = None,
+        mentions: Sequence[Id] = (),
         reply_to: Id | None = None,
         quote_of: Id | None = None,
         repost_of: Id | None = None,
@@ -50,7 +64,8 @@ class Routes:
         if idempotency_key and not (idempotency_key.isprintable() and idempotency_key == idempotency_key.strip()):
             raise InvalidValue("idempotency_key: it cannot have control characters, or outer white space")
         once = idempotency_key or (secrets.token_hex(16) if key is None else None)
-        content = {"text": text, "visibility": visibility, "tags": tags, "extra": extra, "key": key}
+        content: dict[str, Any] = {"text": text, "visibility": visibility, "tags": tags, "extra": extra, "key": key}
+        content |= {"kind": kind, "mentions": mentions}
         body = json_of(content | {"reply_to": reply_to, "quote_of": quote_of, "repost_of": repost_of})
         headers = _JSON | ({"Idempotency-Key": once.encode()} if once else {})
         return Call("POST", user_path(user, "posts"), Post, body=body, headers=headers)
@@ -78,6 +93,11 @@ class Routes:
         return Call("GET", f"/v1/posts/{post_segment(post)}", Post, viewer_query(viewer))
 
     @Route
+    def get_post_as_moderator(self, post: Id) -> Call[views.ModeratedPost]:
+        """Any post that is not deleted. It needs a server key."""
+        return Call("GET", f"/v1/posts/{post_segment(post)}", views.ModeratedPost, {"moderator": True})
+
+    @Route
     def get_posts(self, posts: Iterable[Id], *, viewer: Id | None = None) -> Call[views.Posts]:
         """Those that are served to the viewer, in the order asked."""
         if isinstance(posts, str):
@@ -89,9 +109,18 @@ class Routes:
 
     @Route
     def list_posts(
-        self, user: Id, *, viewer: Id | None = None, limit: int = 20, cursor: str | None = None
+        self,
+        user: Id,
+        *,
+        viewer: Id | None = None,
+        limit: int = 20,
+        cursor: str | None = None,
+        kind: Kinds = None,
+        replies: bool = True,
+        reposts: bool = True,
     ) -> Call[Page[Post]]:
-        return Call("GET", user_path(user, "posts"), Page[Post], viewer_query(viewer, limit=limit, cursor=cursor))
+        query = viewer_query(viewer, limit=limit, cursor=cursor) | filter_query(kind, replies, reposts)
+        return Call("GET", user_path(user, "posts"), Page[Post], query)
 
     @Route
     def list_replies(
@@ -101,27 +130,79 @@ class Routes:
         return Call("GET", f"/v1/posts/{post_segment(post)}/replies", Page[Post], query)
 
     @Route
-    def home(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[views.HomePage]:
+    def get_thread(
+        self,
+        post: Id,
+        *,
+        viewer: Id | None = None,
+        depth: int = THREAD_DEPTH,
+        limit: int = 20,
+        cursor: str | None = None,
+    ) -> Call[views.Thread]:
+        query = viewer_query(viewer, depth=depth, limit=limit, cursor=cursor)
+        return Call("GET", f"/v1/posts/{post_segment(post)}/thread", views.Thread, query)
+
+    @Route
+    def home(
+        self,
+        user: Id,
+        *,
+        limit: int = 20,
+        cursor: str | None = None,
+        kind: Kinds = None,
+        replies: bool = True,
+        reposts: bool = True,
+    ) -> Call[views.HomePage]:
         """A first page has the `poll` token for `new_posts` and `stream`."""
-        return Call("GET", user_path(user, "home"), views.HomePage, {"limit": limit, "cursor": cursor})
+        query = filter_query(kind, replies, reposts, limit=limit, cursor=cursor)
+        return Call("GET", user_path(user, "home"), views.HomePage, query)
 
     @Route
-    def ranked_home(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[views.RankedPost]]:
-        return Call("GET", user_path(user, "home/ranked"), Page[views.RankedPost], {"limit": limit, "cursor": cursor})
+    def ranked_home(
+        self,
+        user: Id,
+        *,
+        limit: int = 20,
+        cursor: str | None = None,
+        kind: Kinds = None,
+        replies: bool = True,
+        reposts: bool = True,
+    ) -> Call[Page[views.RankedPost]]:
+        query = filter_query(kind, replies, reposts, limit=limit, cursor=cursor)
+        return Call("GET", user_path(user, "home/ranked"), Page[views.RankedPost], query)
 
     @Route
-    def new_posts(self, user: Id, poll: str, *, limit: int = 20) -> Call[views.NewPosts]:
+    def new_posts(
+        self, user: Id, poll: str, *, limit: int = 20, kind: Kinds = None, replies: bool = True, reposts: bool = True
+    ) -> Call[views.NewPosts]:
         """Call again with the answer's `poll`: at once if it has `more`."""
-        return Call("GET", user_path(user, "home/new"), views.NewPosts, {"poll": poll, "limit": limit})
+        query = filter_query(kind, replies, reposts, poll=poll, limit=limit)
+        return Call("GET", user_path(user, "home/new"), views.NewPosts, query)
 
     @Route
-    def explain(self, user: Id, post: Id, *, rank: bool = False) -> Call[Explanation]:
-        return Call("GET", user_path(user, "home/explain", post_segment(post)), Explanation, {"rank": rank})
+    def explain(
+        self, user: Id, post: Id, *, rank: bool = False, kind: Kinds = None, replies: bool = True, reposts: bool = True
+    ) -> Call[Explanation]:
+        query = filter_query(kind, replies, reposts, rank=rank)
+        return Call("GET", user_path(user, "home/explain", post_segment(post)), Explanation, query)
 
     @Route
-    def follow(self, user: Id, target: Id, *, close_friend: bool = False, reposts: bool = True) -> Call[None]:
+    def follow(
+        self, user: Id, target: Id, *, close_friend: bool = False, reposts: bool = True
+    ) -> Call[views.FollowState | None]:
+        """Returns None once the user follows, and the state `requested` if a private target must approve."""
         body = json_of({"close_friend": close_friend, "reposts": reposts})
-        return Call("PUT", user_path(user, "following", segment(target, "target")), NoneType, body=body, headers=_JSON)
+        path = user_path(user, "following", segment(target, "target"))
+        return Call("PUT", path, views.FollowState, body=body, headers=_JSON)
+
+    @Route
+    def approve_follower(self, user: Id, follower: Id) -> Call[None]:
+        return _change("PUT", user_path(user, "followers", segment(follower, "follower")))
+
+    @Route
+    def remove_follower(self, user: Id, follower: Id) -> Call[None]:
+        """It also rejects a request."""
+        return _change("DELETE", user_path(user, "followers", segment(follower, "follower")))
 
     @Route
     def unfollow(self, user: Id, target: Id) -> Call[None]:
@@ -152,6 +233,47 @@ class Routes:
         return _change("DELETE", user_path(user, "likes", post_segment(post)))
 
     @Route
+    def react(self, user: Id, post: Id, kind: str) -> Call[None]:
+        return _change("PUT", user_path(user, "reactions", post_segment(post), parse_word(kind, "kind")))
+
+    @Route
+    def unreact(self, user: Id, post: Id, kind: str) -> Call[None]:
+        return _change("DELETE", user_path(user, "reactions", post_segment(post), parse_word(kind, "kind")))
+
+    @Route
+    def list_reactions(
+        self, post: Id, kind: str = LIKE, *, viewer: Id | None = None, limit: int = 20, cursor: str | None = None
+    ) -> Call[Page[views.UserReaction]]:
+        query = viewer_query(viewer, kind=kind, limit=limit, cursor=cursor)
+        return Call("GET", f"/v1/posts/{post_segment(post)}/reactions", Page[views.UserReaction], query)
+
+    @Route
+    def list_reacted_posts(
+        self, user: Id, kind: str = LIKE, *, limit: int = 20, cursor: str | None = None
+    ) -> Call[Page[Post]]:
+        """With the kind `bookmark`, the user's bookmarks."""
+        return Call("GET", user_path(user, "reactions"), Page[Post], {"kind": kind, "limit": limit, "cursor": cursor})
+
+    @Route
+    def repost(self, user: Id, post: Id) -> Call[None]:
+        return _change("PUT", user_path(user, "reposts", post_segment(post)))
+
+    @Route
+    def unrepost(self, user: Id, post: Id) -> Call[None]:
+        return _change("DELETE", user_path(user, "reposts", post_segment(post)))
+
+    @Route
+    def list_reposts(
+        self, post: Id, *, viewer: Id | None = None, limit: int = 20, cursor: str | None = None
+    ) -> Call[Page[Post]]:
+        query = viewer_query(viewer, limit=limit, cursor=cursor)
+        return Call("GET", f"/v1/posts/{post_segment(post)}/reposts", Page[Post], query)
+
+    @Route
+    def list_follow_requests(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[ListedUser]]:
+        return Call("GET", user_path(user, "follow-requests"), Page[ListedUser], {"limit": limit, "cursor": cursor})
+
+    @Route
     def list_following(self, user: Id, *, limit: int = 20, cursor: str | None = None) -> Call[Page[Followee]]:
         return Call("GET", user_path(user, "following"), Page[Followee], {"limit": limit, "cursor": cursor})
 
@@ -168,8 +290,21 @@ class Routes:
         return Call("GET", user_path(user, "mutes"), Page[ListedUser], {"limit": limit, "cursor": cursor})
 
     @Route
-    def get_profile(self, user: Id) -> Call[Profile]:
-        return Call("GET", user_path(user), Profile)
+    def get_profile(self, user: Id, *, viewer: Id | None = None) -> Call[Profile]:
+        return Call("GET", user_path(user), Profile, viewer_query(viewer))
+
+    @Route
+    def get_profiles(self, users: Iterable[Id], *, viewer: Id | None = None) -> Call[views.Profiles]:
+        """Up to 100, in the order asked, without those who are deleted."""
+        if isinstance(users, str):
+            raise InvalidValue("users: expected a list of ids, not one string")
+        ids = [parse_user_id(user, "users") for user in users]
+        return Call("GET", "/v1/users", views.Profiles, viewer_query(viewer, id=ids))
+
+    @Route
+    def export_user(self, user: Id) -> Call[str]:
+        """What the user wrote and chose, as events, one a line."""
+        return Call("GET", user_path(user, "export"), str)
 
     @Route
     def update_profile(
@@ -180,8 +315,12 @@ class Routes:
         avatar_url: str | UnsetType | None = UNSET,
         interests: Sequence[str] | UnsetType = UNSET,
         locked: bool | UnsetType = UNSET,
+        extra: Extra | UnsetType = UNSET,
+        private: bool | UnsetType = UNSET,
+        muted_words: Sequence[str] | UnsetType = UNSET,
     ) -> Call[Profile]:
-        body = json_of({"name": name, "avatar_url": avatar_url, "interests": interests, "locked": locked})
+        changes = {"name": name, "avatar_url": avatar_url, "interests": interests, "locked": locked}
+        body = json_of(changes | {"extra": extra, "private": private, "muted_words": muted_words})
         return Call("PATCH", user_path(user), Profile, body=body, headers=_JSON)
 
     @Route
@@ -242,3 +381,8 @@ class Routes:
     iter_followers = AllPages(list_followers.describe)
     iter_blocks = AllPages(list_blocks.describe)
     iter_mutes = AllPages(list_mutes.describe)
+    iter_thread = AllPages(get_thread.describe)
+    iter_reactions = AllPages(list_reactions.describe)
+    iter_reacted_posts = AllPages(list_reacted_posts.describe)
+    iter_reposts = AllPages(list_reposts.describe)
+    iter_follow_requests = AllPages(list_follow_requests.describe)

@@ -16,7 +16,7 @@ from feedloom.streams.postgres.staging import StagedEvent
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NULL = msgspec.Raw(b"null")
 _STAND_IN = "1"
-_MAY_BE_NULL = ("text", "tags", "extra")
+_MAY_BE_NULL = ("text", "tags", "extra", "mentions")
 
 
 class Draft(NamedTuple):

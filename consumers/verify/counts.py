@@ -1,23 +1,24 @@
-"""Recounts followers, likes, replies and reposts.
+"""Recounts followers, reactions, replies and reposts.
 
 The facts are kept under whoever acted, so a count is checked from both ends without reading a whole table: each
 member of a sampled subject must have its fact, and each fact of a sampled user or post must have its member.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
 from feedloom.consumers.verify.finding import Finding, Subject
-from feedloom.consumers.verify.stored_facts import FOLLOW, LIKE, StoredFacts
+from feedloom.consumers.verify.stored_facts import FOLLOW, LIKE, OTHER_REACTION, StoredFacts, holds
 from feedloom.runtime.concurrency import async_chunks, bounded_map, chunks
+from feedloom.schemas.fields import BOOKMARK
 from feedloom.storage.cache.tiers import Records
 from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import Membership
 from feedloom.storage.facts.post_cells import StoredPost
-from feedloom.storage.facts.registers import is_removed
 from feedloom.storage.repositories import Repositories
+from feedloom.storage.store import Cell
 
 _Truths = Callable[[str, list[str]], Awaitable[dict[str, Membership]]]
 """What the facts say of these members of one subject."""
@@ -36,28 +37,51 @@ class CountCheck:
     async def check_user(self, user: str) -> list[Finding]:
         followers = self._data.followers
         return [
-            *await self._check_sizes(followers, "followers", [user], partial(self._acts, FOLLOW)),
+            *await self._check_sizes(followers, "followers", {user: user}, partial(self._acts, FOLLOW)),
             *await self._check_acts(followers, FOLLOW, user, "the follow of"),
             *await self._check_acts(self._counts.likes, LIKE, user, "the like of post"),
+            *await self._check_acts(self._counts.reactions, OTHER_REACTION, user, "the reaction"),
+            *await self._check_counted_kinds(user),
             *await _check_cached(self._data.follower_counts, [user]),
+            *await _check_cached(self._data.relations.following_counts, [user]),
         ]
 
     async def check_posts(self, ids: Collection[int], posts: Collection[StoredPost]) -> list[Finding]:
-        findings = await self._check_sizes(self._counts.likes, "likes", ids, partial(self._acts, LIKE))
+        named = {str(post_id): post_id for post_id in ids}
+        findings = await self._check_sizes(self._counts.likes, "likes", named, partial(self._acts, LIKE))
+        counted = await self._counts.load_uncached(ids)
+        for kind in sorted({kind for each in counted.values() for kind in each.reactions}):
+            some = {f"{post_id}/{kind}": post_id for post_id in ids if kind in counted[post_id].reactions}
+            truths = partial(self._acts, OTHER_REACTION)
+            findings += await self._check_sizes(self._counts.reactions, f"{kind} reactions", some, truths)
         for members, name, field in (
             (self._counts.replies, "replies", "reply_to"),
             (self._counts.reposts, "reposts", "repost_of"),
         ):
-            findings += await self._check_sizes(members, name, ids, partial(self._links, field))
+            findings += await self._check_sizes(members, name, named, partial(self._links, field))
             linking = [post for post in posts if getattr(post, field) and not post.deleted]
             found = await bounded_map(partial(self._check_link, members, name, field), linking, _READS_AT_ONCE)
             findings += filter(None, found)
         return findings + await _check_cached(self._counts.records, ids)
 
+    async def _check_counted_kinds(self, user: str) -> list[Finding]:
+        """A post names its kinds only through their counts, so a count that is lost shows only from this side."""
+        findings: list[Finding] = []
+        reactions = self._counts.reactions
+        given = (subject async for subject, cell in self._counted_acts(OTHER_REACTION, user) if holds(cell))
+        async for subjects in async_chunks(given, _ROWS_AT_ONCE):
+            for subject in [subject for subject, size in (await reactions.sizes(subjects)).items() if not size]:
+                mend = partial(reactions.recounts.recount, [subject])
+                findings.append(Finding(user, f"the reaction {subject} has no count", mend))
+            del findings[_MOST_FINDINGS:]
+        return findings
+
+    def _counted_acts(self, kind: str, user: str) -> AsyncGenerator[tuple[str, Cell[str]], None]:
+        return (act async for act in self._facts.own(kind, user) if act[0].partition("/")[2] != BOOKMARK)
+
     async def _check_sizes(
-        self, members: Members, name: str, subjects: Collection[Subject], truths: _Truths
+        self, members: Members, name: str, by_name: Mapping[str, Subject], truths: _Truths
     ) -> list[Finding]:
-        by_name = {str(subject): subject for subject in subjects}
         recounted: Counter[str] = Counter()
         findings: list[Finding] = []
         async for rows in async_chunks(members.recounts.rows(by_name), _ROWS_AT_ONCE):
@@ -81,10 +105,10 @@ class CountCheck:
 
     async def _check_acts(self, members: Members, kind: str, user: str, words: str) -> list[Finding]:
         findings: list[Finding] = []
-        async for acts in async_chunks(self._facts.own(kind, user), _ROWS_AT_ONCE):
+        async for acts in async_chunks(self._counted_acts(kind, user), _ROWS_AT_ONCE):
             stored = await members.recounts.memberships(user, [subject for subject, _ in acts])
             for subject, cell in acts:
-                truth, membership = Membership(cell.stamp, is_removed(cell.value)), stored.get(subject, _NO_FACT)
+                truth, membership = Membership(cell.stamp, not holds(cell)), stored.get(subject, _NO_FACT)
                 if truth.removed != membership.removed and len(findings) < _MOST_FINDINGS:
                     problem = f"{words} {subject} is {'still' if truth.removed else 'not'} counted"
                     findings.append(
@@ -102,7 +126,7 @@ class CountCheck:
 
     async def _acts(self, kind: str, subject: str, users: list[str]) -> dict[str, Membership]:
         cells = await self._facts.aimed_at(kind, subject, users)
-        return {user: Membership(cell.stamp, is_removed(cell.value)) for user, cell in cells.items()}
+        return {user: Membership(cell.stamp, not holds(cell)) for user, cell in cells.items()}
 
     async def _links(self, field: str, subject: str, members: list[str]) -> dict[str, Membership]:
         linking = {}

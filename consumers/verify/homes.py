@@ -96,9 +96,10 @@ class HomeCheck:
 
 
 def _stored_content(post: StoredPost, author: dict[str, Any]) -> tuple[object, ...]:
-    extra = msgspec.json.decode(post.extra)
-    return post.text, post.visibility, post.tags, extra, post.key, author.get("name"), author.get("avatar_url")
+    written = (post.text, post.visibility, post.tags, msgspec.json.decode(post.extra), post.kind, post.mentions)
+    return *written, post.key, author.get("name"), author.get("avatar_url"), author.get("extra", {})
 
 
 def _served_content(post: Post) -> tuple[object, ...]:
-    return post.text, post.visibility, post.tags, post.extra, post.key, post.author.name, post.author.avatar_url
+    written = (post.text, post.visibility, post.tags, post.extra, post.kind, post.mentions)
+    return *written, post.key, post.author.name, post.author.avatar_url, post.author.extra

@@ -1,16 +1,23 @@
-"""Checks that posts can be found: by their author, their parent, their original and their key."""
+"""Checks that posts, reactions and requests to follow are in each list that should have them."""
 
 from collections.abc import Collection
 from functools import partial
 
 from feedloom.consumers.verify.finding import Finding
-from feedloom.runtime.concurrency import bounded_map
-from feedloom.schemas.tables import OUTBOX, OWN_REPOSTS, REPLIES
+from feedloom.consumers.verify.stored_facts import FOLLOW, LIKE, OTHER_REACTION, StoredFacts, is_requested
+from feedloom.runtime.concurrency import async_chunks, bounded_map
+from feedloom.schemas.tables import FOLLOW_REQUESTS, OUTBOX, OWN_REACTIONS, OWN_REPOSTS, REPLIES, REPOSTS
 from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.post_keys import key_name
+from feedloom.storage.facts.reaction_cells import Reaction, stored_reaction
+from feedloom.storage.facts.reaction_lists import rows_of
+from feedloom.storage.facts.registers import is_removed
+from feedloom.storage.facts.relations import Relation, RelationKind
 from feedloom.storage.repositories import Repositories
 
 _READS_AT_ONCE = 8
+_ROWS_AT_ONCE = 1_000
+_MOST_FINDINGS = 10_000  # of one look; another run finds the rest
 
 
 async def check_listings(data: Repositories, posts: Collection[StoredPost]) -> list[Finding]:
@@ -28,11 +35,40 @@ async def check_listings(data: Repositories, posts: Collection[StoredPost]) -> l
             found.append("its parent's replies lack it")
         if post.repost_of and not await data.store.get(OWN_REPOSTS, [f"{post.author}/{post.repost_of}"], [post.id]):
             found.append("its author's reposts lack it")
+        if post.repost_of and not await data.store.get(REPOSTS, [post.repost_of], [post.id]):
+            found.append("its original's reposts lack it")
         if post.key and holders.get(key_name(post.key)) != (post.id, post.author):
             found.append("its key does not lead to it")
         return [Finding(post.id, problem, partial(_relist, data, post)) for problem in found]
 
     return [finding for each in await bounded_map(problems, living, _READS_AT_ONCE) for finding in each]
+
+
+async def check_user_listings(data: Repositories, user: str) -> list[Finding]:
+    facts = StoredFacts(data.store)
+    findings: list[Finding] = []
+    for kind in (LIKE, OTHER_REACTION):
+        reactions = (reaction async for _, cell in facts.own(kind, user) if (reaction := stored_reaction(user, cell)))
+        async for some in async_chunks(reactions, _ROWS_AT_ONCE):
+            findings += filter(None, await bounded_map(partial(_check_reaction, data), some, _READS_AT_ONCE))
+            del findings[_MOST_FINDINGS:]
+    async for target, cell in facts.own(FOLLOW, user):
+        if is_requested(cell):
+            rows = (await data.store.get(FOLLOW_REQUESTS, [target], [user])).get(target)
+            if not rows or is_removed(rows[0].value):
+                mend = partial(data.follow_requests.note, [Relation(RelationKind.FOLLOW, user, target, *cell[1:])])
+                findings.append(Finding(user, f"the request to follow {target} is not listed", mend))
+    return findings
+
+
+async def _check_reaction(data: Repositories, reaction: Reaction) -> Finding | None:
+    user, post_id, kind, removed, _ = reaction
+    own = (await data.store.get(OWN_REACTIONS, [key := f"{user}/{post_id}"], [kind])).get(key)
+    is_listed = [await data.store.get(table, row.keys, [row.position]) for table, row in rows_of(reaction).items()]
+    if all(is_listed) and removed == (not own or is_removed(own[0].value)):
+        return None
+    problem = f"the {kind} of post {post_id} is {'still' if removed else 'not everywhere'} listed"
+    return Finding(user, problem, partial(data.reactions.apply, [reaction]))
 
 
 async def _relist(data: Repositories, post: StoredPost) -> None:

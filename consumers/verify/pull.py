@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import msgspec
 
-from feedloom.consumers.verify.stored_facts import BLOCK, FOLLOW, MUTE, StoredFacts
+from feedloom.consumers.verify.stored_facts import BLOCK, FOLLOW, MUTE, StoredFacts, holds
 from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.tables import RELATIONS
+from feedloom.schemas.words import FoldedText, fold, fold_tag
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.post_cells import StoredPost
-from feedloom.storage.facts.registers import is_removed, payload
+from feedloom.storage.facts.registers import payload
 
 _POSTS_PER_READ = 500
 _MOST_LOST = 100
@@ -25,13 +26,14 @@ class Pull:
         self.follows, self._muted, self._blocked = follows, muted, blocked
         self.lost: list[int] = []
         """Ids that were met in an outbox, but have no post."""
+        self._muted_words: list[str] = []
         self._posts: dict[int, StoredPost] = {}
         self._users: dict[str, dict[str, Any]] = {}
 
     @classmethod
     async def open(cls, facts: StoredFacts, reader: str) -> Self:
         follows, muted, blocked = [
-            {target: cell.value async for target, cell in facts.own(kind, reader) if not is_removed(cell.value)}
+            {target: cell.value async for target, cell in facts.own(kind, reader) if holds(cell)}
             for kind in (FOLLOW, MUTE, BLOCK)
         ]
         with Decoding(RELATIONS, reader):
@@ -42,8 +44,9 @@ class Pull:
         self, floor: int, page_ends: Container[int], remembered: int
     ) -> AsyncGenerator[tuple[StoredPost, dict[str, Any]], None]:
         """Each post from `floor` up, with its author's profile. Over a page's end, only so many reposts count."""
-        if (await self._facts.users([self._reader]))[self._reader].get("deleted"):
+        if (profile := (await self._facts.users([self._reader]))[self._reader]).get("deleted"):
             return
+        self._muted_words = profile.get("muted_words", [])
         reposted: list[int] = []
         async with aclosing(self._facts.written_by([self._reader, *self.follows], floor)) as stretches:
             async for stretch in stretches:
@@ -65,11 +68,11 @@ class Pull:
         authors = {post.author for post in self._posts.values()}
         self._users = await self._facts.users(authors)
         blocks = await self._facts.aimed_at(BLOCK, self._reader, authors)
-        self._blocked |= {author for author, cell in blocks.items() if not is_removed(cell.value)}
+        self._blocked |= {author for author, cell in blocks.items() if holds(cell)}
 
     def _belongs(self, post: StoredPost) -> bool:
         own = post.author == self._reader
-        if not self._may_see(post) or not (own or self._listens_to(post.author)):
+        if not self._may_see(post) or not (own or self._listens_to(post.author)) or self._has_muted_word(post):
             return False
         if post.reply_to and not own:
             parent = self._posts.get(post.reply_to)
@@ -77,17 +80,29 @@ class Pull:
                 return False
         if post.repost_of:
             original = self._posts.get(post.repost_of)
-            if not original or original.repost_of or original.visibility != "public" or not self._may_see(original):
+            if not original or original.repost_of or self._audience(original) != "public":
                 return False
-            return original.author not in self._muted and (own or self.follows[post.author].get("reposts", True))
+            if not self._may_see(original) or original.author in self._muted or self._has_muted_word(original):
+                return False
+            return bool(own or self.follows[post.author].get("reposts", True))
         return True
 
     def _may_see(self, post: StoredPost) -> bool:
         author = self._users[post.author]
         if post.deleted or post.hidden or author.get("deleted") or author.get("standing"):
             return False
-        allowed = post.visibility == "public" or (post.visibility == "followers" and post.author in self.follows)
+        allowed = {"public": True, "followers": post.author in self.follows, "private": False}[self._audience(post)]
         return post.author == self._reader or (allowed and post.author not in self._blocked)
+
+    def _audience(self, post: StoredPost) -> str:
+        is_limited = post.visibility == "public" and self._users[post.author].get("private")
+        return "followers" if is_limited else post.visibility
+
+    def _has_muted_word(self, post: StoredPost) -> bool:
+        if post.author == self._reader or not self._muted_words:
+            return False
+        text, tags = FoldedText(post.text), {fold_tag(tag) for tag in post.tags} - {""}
+        return any(fold_tag(word) in tags or text.has(fold(word).strip()) for word in self._muted_words)
 
     def _listens_to(self, user: str) -> bool:
         barred = user in self._muted or user in self._blocked or self._users[user].get("deleted")

@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from feedloom.schemas.tables import OUTBOX, POSTS, REACTIONS, RELATIONS, USERS
+from feedloom.schemas.tables import OUTBOX, POSTS, REACTIONS, RELATIONS, USERS, Table
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.post_cells import StoredPost, assemble
 from feedloom.storage.facts.registers import is_removed, payload
 from feedloom.storage.store import Cell, Store, walk
 
-FOLLOW, MUTE, BLOCK, LIKE = "f", "m", "b", "l"
+FOLLOW, MUTE, BLOCK, LIKE, OTHER_REACTION = "f", "m", "b", "l", "k"
 
 _CELLS_PER_READ = 5_000
 _LEAST_PER_OUTBOX = 5
@@ -31,13 +31,12 @@ class StoredFacts:
         return {user: {cell.position: _value(user, cell) for cell in found.get(user, [])} for user in users}
 
     async def own(self, kind: str, user: str) -> AsyncGenerator[tuple[str, Cell[str]], None]:
-        """The user's follows, mutes, blocks or likes, by target, removed ones included."""
-        table = REACTIONS if kind == LIKE else RELATIONS
-        async for cell in walk(self._store, table, user, _CELLS_PER_READ, f"{kind}/", f"{kind}0"):
+        """The user's follows, mutes, blocks or reactions, by target, removed ones included."""
+        async for cell in walk(self._store, _table_of(kind), user, _CELLS_PER_READ, f"{kind}/", f"{kind}0"):
             yield cell.position[2:], cell
 
     async def aimed_at(self, kind: str, target: str, users: Collection[str]) -> dict[str, Cell[str]]:
-        found = await self._store.get(REACTIONS if kind == LIKE else RELATIONS, users, [f"{kind}/{target}"])
+        found = await self._store.get(_table_of(kind), users, [f"{kind}/{target}"])
         return {user: cell for user, (cell,) in found.items()}
 
     async def written_by(self, authors: Collection[str], floor: int = 0) -> AsyncGenerator[list[int], None]:
@@ -50,6 +49,19 @@ class StoredFacts:
             ids = {cell.position for cells in found.values() for cell in cells if cell.position >= before}
             yield sorted(ids, reverse=True)
             authors = list(found) if before else []
+
+
+def holds(cell: Cell[str]) -> bool:
+    """Not if it is removed, or is a follow that is only requested."""
+    return not (is_removed(cell.value) or is_requested(cell))
+
+
+def is_requested(cell: Cell[str]) -> bool:
+    return payload(cell.value).startswith(b"~")
+
+
+def _table_of(kind: str) -> Table[str, str]:
+    return REACTIONS if kind in (LIKE, OTHER_REACTION) else RELATIONS
 
 
 def _value(user: str, cell: Cell[str]) -> Any:

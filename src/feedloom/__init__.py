@@ -16,7 +16,18 @@ from feedloom.schemas.errors import (
     Unauthorized,
     Unavailable,
 )
-from feedloom.schemas.views import HomePage, Page, Post, PostReference, Profile, RankedPost, StreamEvent
+from feedloom.schemas.views import (
+    HomePage,
+    MissingReply,
+    Page,
+    Post,
+    PostReference,
+    Profile,
+    RankedPost,
+    Reply,
+    StreamEvent,
+    Thread,
+)
 from feedloom.streams.publishing.delivery import Delivery, DeliveryError
 
 if TYPE_CHECKING:
@@ -42,6 +53,7 @@ __all__ = [
     "Forbidden",
     "HomePage",
     "InvalidInput",
+    "MissingReply",
     "NotFound",
     "Page",
     "PollExpired",
@@ -51,8 +63,10 @@ __all__ = [
     "Publisher",
     "RankedPost",
     "RateLimited",
+    "Reply",
     "SetupError",
     "StreamEvent",
+    "Thread",
     "Unauthorized",
     "Unavailable",
 ]

@@ -68,9 +68,13 @@ class CassandraStore:
     async def slice(
         self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None, until: P | None = None
     ) -> dict[K, list[Cell[P]]]:
-        ends: dict[str, object] = slice_conditions(table, after, until)
-        clauses = "".join(f'AND "{table.position_name}" {operator} ? ' for operator in ends)
-        return await self._select(table, keys, f"{clauses}PER PARTITION LIMIT ?", (*ends.values(), limit))
+        return await self._slice(table, keys, limit, slice_conditions(table.descending, after, until), "")
+
+    async def slice_reversed(
+        self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None
+    ) -> dict[K, list[Cell[P]]]:
+        order = f'ORDER BY "{table.position_name}" {"ASC" if table.descending else "DESC"} '
+        return await self._slice(table, keys, limit, slice_conditions(not table.descending, after, None), order)
 
     async def compare_and_set(
         self,
@@ -120,6 +124,12 @@ class CassandraStore:
 
     async def history_id(self) -> int:
         return 0  # Kafka stays ahead of a restored keyspace, which is noticed by that
+
+    async def _slice(
+        self, table: Table[K, P], keys: Collection[K], limit: int, ends: Mapping[str, object], order: str
+    ) -> dict[K, list[Cell[P]]]:
+        clauses = "".join(f'AND "{table.position_name}" {operator} ? ' for operator in ends)
+        return await self._select(table, keys, f"{clauses}{order}PER PARTITION LIMIT ?", (*ends.values(), limit))
 
     async def _select(
         self, table: Table[K, P], keys: Collection[K], clauses: str, values: Row

@@ -1,1 +1,1 @@
-"""Exact counts of followers, likes, replies and reposts."""
+"""Exact counts of followers, reactions, replies and reposts."""

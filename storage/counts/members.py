@@ -39,9 +39,18 @@ class _Batch(NamedTuple):
 
 
 class Members:
-    def __init__(self, store: Store, bounds: Bounds, subject_kind: str, name: str, on_counted: OnCounted) -> None:
+    def __init__(
+        self,
+        store: Store,
+        bounds: Bounds,
+        subject_kind: str,
+        name: str,
+        on_counted: OnCounted,
+        *,
+        by_kind: bool = False,
+    ) -> None:
         self._store, self._bounds = store, bounds
-        self._shards = Shards(store, bounds, subject_kind, name, on_counted)
+        self._shards = Shards(store, bounds, subject_kind, name, on_counted, by_kind)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.recounts = Recount(self._shards)
         self.on_new_rows: Callable[[str], object] = lambda subject: None
@@ -53,6 +62,8 @@ class Members:
             membership, members = Membership(stamp, removed), changes_by_subject[subject]
             members[member] = max(membership, members.get(member, membership))
 
+        if not changes_by_subject:
+            return
         # One bulk read spares each new subject, as in an import, a read of its own.
         first_shards = {self._shards.key(subject, 0) for subject in changes_by_subject}
         batch = _Batch(first_shards - (await self._store.get(MEMBERS, first_shards, [HEADER])).keys(), {}, wrong or {})

@@ -60,6 +60,8 @@ class Shards:
     subject_kind: str
     name: str
     on_counted: OnCounted
+    by_kind: bool = False
+    """Each subject is `ID/KIND`, and its size is kept with that id's other counts, as `NAME:KIND`."""
 
     def key(self, subject: str, shard: int) -> str:
         return f"{self.subject_kind}/{subject}/{self.name}/{shard}"
@@ -69,22 +71,34 @@ class Shards:
 
     async def save_sizes(self, headers: Mapping[tuple[str, int], Header]) -> None:
         """By subject and shard."""
-        writes = [
-            Write([_count_key(self.subject_kind, subject)], f"{self.name}/{shard}", b"%d" % header.live, header.version)
-            for (subject, shard), header in headers.items()
-        ]
+        writes = []
+        for (subject, shard), header in headers.items():
+            key, name = self._count_of(subject)
+            writes.append(Write([key], f"{name}/{shard}", b"%d" % header.live, header.version))
         await self.store.write(COUNTS, writes)
         await self.on_counted({subject for subject, _ in headers})
 
     async def sizes(self, subjects: Collection[str]) -> dict[str, dict[int, int]]:
         """By subject and shard."""
-        keys = {subject: _count_key(self.subject_kind, subject) for subject in subjects}
-        shards = 1 + self.bounds.overflow_shards
-        found = await self.store.slice(COUNTS, keys.values(), shards, f"{self.name}/", f"{self.name}0")
-        return {
-            subject: {int(cell.position.partition("/")[2]): _size(key, cell) for cell in found.get(key, [])}
-            for subject, key in keys.items()
-        }
+        keys_by_name: dict[str, dict[str, str]] = defaultdict(dict)
+        for subject in subjects:
+            key, name = self._count_of(subject)
+            keys_by_name[name][subject] = key
+        sizes = {}
+        for name, keys in keys_by_name.items():
+            found = await self.store.slice(
+                COUNTS, keys.values(), 1 + self.bounds.overflow_shards, f"{name}/", f"{name}0"
+            )
+            for subject, key in keys.items():
+                sizes[subject] = {int(cell.position.partition("/")[2]): _size(key, cell) for cell in found.get(key, [])}
+        return sizes
+
+    def _count_of(self, subject: str) -> tuple[str, str]:
+        """Its key in `counts`, and its name there."""
+        if not self.by_kind:
+            return _count_key(self.subject_kind, subject), self.name
+        owner, _, kind = subject.partition("/")
+        return _count_key(self.subject_kind, owner), f"{self.name}:{kind}"
 
 
 async def all_sizes(store: Store, subject_kind: str, subjects: Collection[str]) -> dict[str, Counter[str]]:

@@ -32,6 +32,7 @@ from feedloom.storage.facts.registers import (
 from feedloom.storage.store import Cell, Write
 
 EDITABLE = ("text", "visibility", "tags", "extra")
+FIXED = ("kind", "mentions")
 _LINKS = "links"
 _NO_EXTRA = Raw(b"{}")
 
@@ -47,6 +48,8 @@ class StoredPost(Struct):
     tags: list[str] = []
     extra: Raw = _NO_EXTRA
     """Kept as JSON, since decoded it may take 25 times the memory."""
+    kind: str | None = None
+    mentions: list[str] = []
     edited_micros: int | None = None
     hidden: bool = False
     key: str | None = None
@@ -89,6 +92,7 @@ def writes_of(event: AnyPostEvent) -> Iterator[Write[int, str]]:
 
 def _created_registers(event: PostCreated) -> dict[str, bytes]:
     body = {field: getattr(event, field) for field in EDITABLE}
+    body |= {field: value for field in FIXED if (value := getattr(event, field))}
     if event.edited_at:
         body["edited_micros"] = to_micros(event.edited_at)
     # The links outlive a deletion, and prove that this author created the post. Each spelling of them has a
@@ -105,7 +109,7 @@ def as_stored(event: PostCreated) -> StoredPost:
     """The post, if nothing else has happened to it."""
     links: dict[str, Any] = {field: int(linked) for field in LINK_FIELDS if (linked := getattr(event, field))}
     edited_micros = to_micros(event.edited_at) if event.edited_at else None
-    body: dict[str, Any] = {field: getattr(event, field) for field in EDITABLE}
+    body: dict[str, Any] = {field: getattr(event, field) for field in (*EDITABLE, *FIXED)}
     return StoredPost(event.post_id, event.author, edited_micros=edited_micros, key=event.key, **body, **links)
 
 

@@ -34,6 +34,11 @@ def request_name(user: str, idempotency_key: str) -> str:
     return _REQUEST + key_digest(f"{user}/{idempotency_key}")
 
 
+def repost_name(user: str, original: int, previous: int) -> str:
+    """That of the user's next repost of a post. No header can hold a line break, so no request has the same."""
+    return request_name(user, f"\nrepost {original} after {previous}")
+
+
 def _reservation(name: str, stored: bytes) -> tuple[Entry, int]:
     with Decoding(NAMES, name):
         return _RESERVATION.decode(stored)

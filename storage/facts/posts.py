@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.events import AnyPostEvent, PostCreated, PostEdited
-from feedloom.schemas.tables import OUTBOX, POSTS, REPLIES, STRAY_EDITS, Table
+from feedloom.schemas.tables import OUTBOX, POSTS, STRAY_EDITS, Table
 from feedloom.storage.cache.tiers import Records, Tiers
-from feedloom.storage.damage import Decoding
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import Outboxes
 from feedloom.storage.facts.post_cells import Link, StoredPost, as_stored, assemble, erasure_of, links_of, writes_of
 from feedloom.storage.facts.post_keys import PostKeys, digest_name, key_name
 from feedloom.storage.facts.ready_posts import CODEC, ReadyPost
+from feedloom.storage.facts.responses import Responses
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 
 
@@ -25,8 +25,9 @@ class Applied(NamedTuple):
 
 
 class Posts:
-    def __init__(self, store: Store, tiers: Tiers, names: PostKeys, outboxes: Outboxes) -> None:
+    def __init__(self, store: Store, tiers: Tiers, names: PostKeys, outboxes: Outboxes, responses: Responses) -> None:
         self._store, self._tiers, self._keys, self._outboxes = store, tiers, names, outboxes
+        self._responses = responses
         self.records = Records[int, ReadyPost](tiers, "post", int, CODEC, self._load_with_nearby)
 
     async def apply(self, events: Sequence[AnyPostEvent]) -> Applied:
@@ -72,7 +73,7 @@ class Posts:
         """Writes again the rows by which these posts are found."""
         await together(
             self._store.write(OUTBOX, [Write([post.author], post.id, b"", 0) for post in posts]),
-            self._store.write(REPLIES, [Write([p.reply_to], p.id, p.author.encode(), 0) for p in posts if p.reply_to]),
+            self._responses.add(posts),
         )
         await self._outboxes.note_added([Entry(post.id, post.author) for post in posts])
         await self._keys.reserve({key_name(post.key): Entry(post.id, post.author) for post in posts if post.key})
@@ -92,11 +93,6 @@ class Posts:
         found = await self._store.get(POSTS, ids)
         return [link for post_id, cells in found.items() for link in links_of(post_id, cells)]
 
-    async def newest_replies(self, parent: int, count: int, before: int | None) -> list[Entry]:
-        cells = (await self._store.slice(REPLIES, [parent], count, before)).get(parent, [])
-        with Decoding(REPLIES, parent):
-            return [Entry(cell.position, cell.value.decode()) for cell in cells]
-
     async def moderation_stamp(self, post: Entry) -> int | None:
         return await stamp_of(self._store, POSTS, post.post_id, f"{post.author}/standing")
 
@@ -113,8 +109,8 @@ class Posts:
         calls = [self._store.write(POSTS, cells), self._store.write(OUTBOX, _listed_by_author(created))]
         if strays:
             calls.append(self._store.write(STRAY_EDITS, _listed_by_author(strays)))
-        if replies := [Write([int(e.reply_to)], e.post_id, e.author.encode(), 0) for e in created if e.reply_to]:
-            calls.append(self._store.write(REPLIES, replies))
+        if responses := [as_stored(event) for event in created if event.reply_to or event.repost_of]:
+            calls.append(self._responses.add(responses))
         await together(*calls)
 
     async def _load_ready(self, ids: Collection[int]) -> dict[int, ReadyPost]:

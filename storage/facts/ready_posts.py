@@ -23,6 +23,8 @@ class PostContent(Struct):
     visibility: Visibility
     tags: list[str]
     extra: Raw
+    kind: str | None
+    mentions: list[str]
     created_at: datetime
     edited_at: datetime | None
 
@@ -41,17 +43,17 @@ class ReadyPost(Struct, array_like=True, gc=False):
     reply_to: int | None = None
     quote_of: int | None = None
     repost_of: int | None = None
+    kind: str | None = None
     nearby: tuple[Entry, ...] = ()
     """The posts that showing it needed when it was cached, so that they and their authors are fetched at once."""
 
     @classmethod
     def of(cls, post: StoredPost) -> Self:
         edited_at = None if post.edited_micros is None else from_micros(post.edited_micros)
-        content = PostContent(
-            str(post.id), post.key, post.text, post.visibility, post.tags, post.extra, created_at(post.id), edited_at
-        )
+        written = (post.text, post.visibility, post.tags, post.extra, post.kind, post.mentions)
+        content = PostContent(str(post.id), post.key, *written, created_at(post.id), edited_at)
         standing, links = (post.visibility, post.deleted, post.hidden), (post.reply_to, post.quote_of, post.repost_of)
-        return cls(post.id, post.author, msgspec.json.encode(content)[:-1], *standing, *links)
+        return cls(post.id, post.author, msgspec.json.encode(content)[:-1], *standing, *links, post.kind)
 
     @property
     def content(self) -> PostContent:

@@ -23,6 +23,11 @@ def given_registers(event: object, fields: Iterable[str]) -> dict[str, bytes]:
     return {field: encode_register(value) for field, value in values.items() if value is not msgspec.UNSET}
 
 
+def presence(removed: bool) -> bytes:
+    """The register of a fact that holds nothing more."""
+    return REMOVED if removed else PRESENT
+
+
 def is_removed(register: bytes) -> bool:
     return register[:1] == REMOVED
 

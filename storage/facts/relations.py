@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, assert_never
 import msgspec
 from msgspec import Struct
 
+from feedloom.schemas import views
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.events import (
     AnyRelationEvent,
@@ -15,6 +16,7 @@ from feedloom.schemas.events import (
     BlockRemoved,
     FollowAdded,
     FollowRemoved,
+    FollowRequested,
     MuteAdded,
     MuteRemoved,
 )
@@ -46,6 +48,7 @@ class Follow(Struct, omit_defaults=True, frozen=True):
 
 
 _FOLLOW = msgspec.json.Decoder(Follow)
+_REQUESTED = PRESENT + b"~"  # as bytes, a request lies above a follow's JSON and below a removal, which settles ties
 
 
 class Relation(NamedTuple):
@@ -61,6 +64,9 @@ class Relation(NamedTuple):
         match event:
             case FollowAdded():
                 kind, register = RelationKind.FOLLOW, encode_register(Follow(event.close_friend, event.reposts))
+            case FollowRequested():
+                options = msgspec.json.encode(Follow(event.close_friend, event.reposts))
+                kind, register = RelationKind.FOLLOW, _REQUESTED + options
             case FollowRemoved():
                 kind, register = RelationKind.FOLLOW, REMOVED
             case BlockAdded():
@@ -80,13 +86,27 @@ class Relation(NamedTuple):
         return is_removed(self.register)
 
     @property
+    def requested(self) -> bool:
+        return self.register.startswith(_REQUESTED)
+
+    @property
+    def holds(self) -> bool:
+        """A request is no follow."""
+        return _holds(self.register)
+
+    @property
     def follow(self) -> Follow:
+        """The options of a follow or a request."""
         return _follow_in(self.register, self.user)
+
+
+def _holds(register: bytes) -> bool:
+    return not register.startswith((REMOVED, _REQUESTED))
 
 
 def _follow_in(register: bytes, user: str) -> Follow:
     with Decoding(RELATIONS, user):
-        return _FOLLOW.decode(payload(register))
+        return _FOLLOW.decode(payload(register).removeprefix(_REQUESTED[1:]))
 
 
 def stored_relation(user: str, cell: Cell[str]) -> Relation | None:
@@ -104,13 +124,17 @@ class Relationships(Struct, omit_defaults=True):
     muted: set[str] = set()
     blocked: set[str] = set()
     """Whichever of the two blocks the other."""
+    requests: int = 0
+    """Those that the user has made, and that still wait."""
     lacks_blockers: bool = False
     """Too many have blocked the user to load them all."""
     claims: Any = None
     """The user's claims on these followees, as their last page of home sorted them."""
 
     def add(self, user: str, cell: Cell[str]) -> None:
-        if not is_removed(cell.value):
+        if cell.value.startswith(_REQUESTED):
+            self.requests += 1
+        elif not is_removed(cell.value):
             prefix, _, other = cell.position.partition("/")
             if prefix == RelationKind.FOLLOW:
                 self.follows.add(other)
@@ -135,8 +159,9 @@ _CODEC = json_codec(Relationships, empty_bytes=3_200, copies=2)  # the claims na
 
 class Relations:
     def __init__(self, store: Store, tiers: Tiers, bounds: Bounds) -> None:
-        self._store, self._bounds = store, bounds
+        self._store, self._tiers, self._bounds = store, tiers, bounds
         self.records = Records[str, Relationships](tiers, "ties", str, _CODEC, self._load_relationships)
+        self.following_counts = Records[str, int](tiers, "following", str, json_codec(int), self._count_follows)
 
     async def apply(self, relations: Iterable[Relation]) -> None:
         # Imported follows of one target mostly share their cell, and so become one bulk write.
@@ -147,7 +172,8 @@ class Relations:
                 users_by_cell[f"{reverse}/{user}", register, stamp].append(target)
         await self._store.write(RELATIONS, (Write(users, *cell) for cell, users in users_by_cell.items()))
         changed = (users for (position, _, _), users in users_by_cell.items() if not position.startswith(_MUTED_BY))
-        await self.records.invalidate(set[str]().union(*changed))
+        users = set[str]().union(*changed)
+        await self._tiers.invalidate((self.records, users), (self.following_counts, users))
 
     async def relationships(self, user: str) -> Relationships:
         relationships, blockers = Relationships(), 0
@@ -166,9 +192,36 @@ class Relations:
                 relationships.add(user, cell)
         return relationships
 
+    async def between(self, viewer: str, others: Collection[str]) -> dict[str, views.Relation]:
+        """In two reads, however many others there are."""
+        positions = [f"{prefix}/{other}" for prefix in (*RelationKind, _BLOCKED_BY) for other in others]
+        found = await self._store.get(RELATIONS, [viewer], positions) if others else {}
+        theirs = await self.follows_of(viewer, others)
+        own = {cell.position: cell.value for cell in found.get(viewer, [])}
+
+        def relation_to(other: str) -> views.Relation:
+            block, follow, mute, blocked_by = (own.get(f"{p}/{other}", REMOVED) for p in (*RelationKind, _BLOCKED_BY))
+            their_follow = theirs[other].register if other in theirs else REMOVED
+            return views.Relation(
+                following=_holds(follow),
+                followed_by=_holds(their_follow),
+                requested=follow.startswith(_REQUESTED),
+                requested_by=their_follow.startswith(_REQUESTED),
+                blocking=_holds(block),
+                blocked_by=_holds(blocked_by),
+                muting=_holds(mute),
+            )
+
+        return {other: relation_to(other) for other in others}
+
+    async def follows_of(self, target: str, users: Collection[str]) -> dict[str, Relation]:
+        """By user, in whichever state each is stored."""
+        found = await self._store.get(RELATIONS, users, [f"{RelationKind.FOLLOW}/{target}"])
+        return {user: Relation(RelationKind.FOLLOW, user, target, *cell[1:]) for user, (cell,) in found.items()}
+
     async def followees(self, user: str) -> set[str]:
         follows = self.walk(RelationKind.FOLLOW, user, self._bounds.cells_per_page)
-        return {relation.target async for relation in follows if not relation.removed}
+        return {relation.target async for relation in follows if relation.holds}
 
     async def walk(self, kind: RelationKind, user: str, page: int, after: str = "") -> AsyncGenerator[Relation, None]:
         """The user's own of one kind, by target, removed ones included."""
@@ -187,3 +240,13 @@ class Relations:
 
     async def _load_relationships(self, users: Collection[str]) -> dict[str, Relationships]:
         return {user: await self.relationships(user) for user in users}
+
+    async def _count_follows(self, users: Collection[str]) -> dict[str, int]:
+        most, follow = self._bounds.counted_follows, RelationKind.FOLLOW
+        counts = dict.fromkeys(users, 0)
+        for user, cells in (await self._store.slice(RELATIONS, users, most, f"{follow}/", f"{follow}0")).items():
+            counts[user] = sum(_holds(cell.value) for cell in cells)
+            if len(cells) == most:
+                rest = self.walk(follow, user, self._bounds.cells_per_page, cells[-1].position.partition("/")[2])
+                counts[user] += sum([relation.holds async for relation in rest])
+        return counts

@@ -1,12 +1,19 @@
 """Profiles, suspensions and the marker of a deleted user."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import assert_never
+from typing import Any, assert_never
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from feedloom.schemas.events import AnyUserEvent, UserDeleted, UserSuspended, UserUnsuspended, UserUpdated
+from feedloom.schemas.events import (
+    PROFILE_FIELDS,
+    AnyUserEvent,
+    UserDeleted,
+    UserSuspended,
+    UserUnsuspended,
+    UserUpdated,
+)
 from feedloom.schemas.tables import USERS
 from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
@@ -14,24 +21,34 @@ from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.registers import FINAL, PRESENT, REMOVED, given_registers, is_removed, payload
 from feedloom.storage.store import Cell, Store, Write
 
-PROFILE = ("name", "avatar_url", "interests", "locked")
+_NO_EXTRA = Raw(b"{}")
 
 
 class StoredUser(Struct, omit_defaults=True, gc=False):
     name: str | None = None
     avatar_url: str | None = None
     interests: Sequence[str] = ()
+    extra: Raw = _NO_EXTRA
     locked: bool = False
+    private: bool = False
+    muted_words: Sequence[str] = ()
     suspended: bool = False
     deleted: bool = False
     json: bytes = b""
     """As a post's `author`, once a page has shown it."""
+    matcher: Any = None
+    """For the muted words, once a page has needed it."""
+
+
+_PLAIN = json_codec(StoredUser)
+_CODEC = _PLAIN._replace(weigh=lambda encoded: _PLAIN.weigh(encoded) * (2 if b'"muted_words"' in encoded else 1))
+"""The matcher holds each muted word again."""
 
 
 class Users:
     def __init__(self, store: Store, tiers: Tiers) -> None:
         self._store = store
-        self.records = Records[str, StoredUser](tiers, "user", str, json_codec(StoredUser), self._load_uncached)
+        self.records = Records[str, StoredUser](tiers, "user", str, _CODEC, self._load_uncached)
 
     async def apply(self, events: Sequence[AnyUserEvent]) -> None:
         await self._store.write(USERS, (write for event in events for write in user_writes(event)))
@@ -62,13 +79,13 @@ def user_writes(event: AnyUserEvent) -> Iterator[Write[str, str]]:
     stamp = event.stamp
     match event:
         case UserUpdated():
-            registers = given_registers(event, PROFILE)
+            registers = given_registers(event, PROFILE_FIELDS)
         case UserSuspended():
             registers = {"standing": REMOVED}
         case UserUnsuspended():
             registers = {"standing": PRESENT}
         case UserDeleted():
-            registers, stamp = dict.fromkeys(("deleted", *PROFILE), REMOVED), FINAL
+            registers, stamp = dict.fromkeys(("deleted", *PROFILE_FIELDS), REMOVED), FINAL
         case _:
             assert_never(event)
     for field, register in registers.items():
@@ -80,5 +97,7 @@ def _assemble(user: str, cells: list[Cell[str]]) -> StoredUser:
     if any(cell.stamp == FINAL for cell in cells):
         return StoredUser(deleted=True)
     with Decoding(USERS, user):
-        profile = {field: msgspec.json.decode(payload(registers[field])) for field in PROFILE if field in registers}
+        profile = {name: msgspec.json.decode(payload(registers[name])) for name in PROFILE_FIELDS if name in registers}
+    if "extra" in profile:  # kept as JSON, since decoded it may take 25 times the memory
+        profile["extra"] = Raw(payload(registers["extra"]))
     return StoredUser(**profile, suspended=is_removed(registers.get("standing", PRESENT)))

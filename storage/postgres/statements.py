@@ -22,7 +22,6 @@ class Statements:
     def __init__(self, schema: str, table: Table[Any, Any]) -> None:
         self._name = name = qualified(schema, table.name)
         self._key, self._position = key, position = SQL_TYPES[table.key_type], SQL_TYPES[table.position_type]
-        self._order = "DESC" if table.descending else "ASC"
         self._insert = f"INSERT INTO {name} AS old (key, position, value, stamp, expires)"
         # The rows are sorted, so two statements lock theirs in the same order and cannot deadlock.
         self.write = f"""
@@ -56,7 +55,7 @@ class Statements:
         """
         self.select = cache(self._select)
 
-    def _select(self, operators: tuple[str, ...]) -> str:
+    def _select(self, operators: tuple[str, ...], descending: bool) -> str:
         """It takes the keys, a limit for each or null, and a value for each operator. `=` takes an array."""
         conditions = "".join(
             f" AND position = ANY (${number}::{self._position}[])"
@@ -67,7 +66,7 @@ class Statements:
         return f"""
             SELECT wanted.key, cell.* FROM unnest($1::{self._key}[]) AS wanted (key), LATERAL (
                 SELECT position, value, stamp FROM {self._name} WHERE key = wanted.key AND {_LIVE} {conditions}
-                ORDER BY position {self._order} LIMIT $2
+                ORDER BY position {"DESC" if descending else "ASC"} LIMIT $2
             ) AS cell
         """
 

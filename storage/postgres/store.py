@@ -16,8 +16,8 @@ from feedloom.storage.postgres.schema import PostgresSchema
 from feedloom.storage.postgres.statements import NOW_MICROS, Statements
 from feedloom.storage.store import Cell, Write, slice_conditions
 
-_Query = tuple[Table[Any, Any], int | None, tuple[str, ...], tuple[Any, ...]]
-"""A table, a limit for each key, and the comparisons of the positions with their values."""
+_Query = tuple[Table[Any, Any], bool, int | None, tuple[str, ...], tuple[Any, ...]]
+"""A table, whether to descend, a limit for each key, and the comparisons of the positions with their values."""
 _Target = tuple[Table[Any, Any], int]
 """A table, and the life of the cells."""
 
@@ -52,14 +52,18 @@ class PostgresStore:
         self, table: Table[K, P], keys: Collection[K], positions: Collection[P] | None = None
     ) -> dict[K, list[Cell[P]]]:
         if positions is None:
-            return await self._select((table, None, (), ()), keys)
-        return await self._select((table, None, ("=",), (tuple(map(_stored, positions)),)), keys)
+            return await self._select((table, table.descending, None, (), ()), keys)
+        return await self._select((table, table.descending, None, ("=",), (tuple(map(_stored, positions)),)), keys)
 
     async def slice(
         self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None, until: P | None = None
     ) -> dict[K, list[Cell[P]]]:
-        ends = slice_conditions(table, after, until)
-        return await self._select((table, limit, tuple(ends), tuple(map(_stored, ends.values()))), keys)
+        return await self._select(_slice_query(table, table.descending, limit, after, until), keys)
+
+    async def slice_reversed(
+        self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None
+    ) -> dict[K, list[Cell[P]]]:
+        return await self._select(_slice_query(table, not table.descending, limit, after, None), keys)
 
     async def compare_and_set(
         self,
@@ -125,8 +129,8 @@ class PostgresStore:
         return {key: found[key] for key in keys if key in found}
 
     async def _select_all(self, query: _Query, keys: Collection[Any]) -> dict[Any, list[Cell[Any]]]:
-        table, limit, operators, values = query
-        sql, found = self._sql(table).select(operators), {}
+        table, descending, limit, operators, values = query
+        sql, found = self._sql(table).select(operators, descending), {}
         fields_of = _FIELDS if table.position_type is int else _fields_with_text
 
         async def select(some: list[Any]) -> None:
@@ -160,3 +164,8 @@ def _stored(name: object) -> object:
 
 def _loaded(name: bytes | int) -> Any:
     return name.decode() if isinstance(name, bytes) else name
+
+
+def _slice_query(table: Table[Any, Any], descending: bool, limit: int, after: object, until: object) -> _Query:
+    ends = slice_conditions(descending, after, until)
+    return table, descending, limit, tuple(ends), tuple(map(_stored, ends.values()))

@@ -34,17 +34,19 @@ class SqliteStore:
         self, table: Table[K, P], keys: Collection[K], positions: Collection[P] | None = None
     ) -> dict[K, list[Cell[P]]]:
         if positions is None:
-            return await self._select(table, keys, "", [], -1)
-        return await self._select(
-            table, keys, f"AND position IN ({','.join('?' * len(positions))})", list(positions), -1
-        )
+            return await self._select(table, keys, "", [], -1, table.descending)
+        among = f"AND position IN ({','.join('?' * len(positions))})"
+        return await self._select(table, keys, among, list(positions), -1, table.descending)
 
     async def slice(
         self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None, until: P | None = None
     ) -> dict[K, list[Cell[P]]]:
-        ends: dict[str, object] = slice_conditions(table, after, until)
-        clauses = " ".join(f"AND position {operator} ?" for operator in ends)
-        return await self._select(table, keys, clauses, [*ends.values()], limit)
+        return await self._slice(table, keys, limit, after, until, table.descending)
+
+    async def slice_reversed(
+        self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None = None
+    ) -> dict[K, list[Cell[P]]]:
+        return await self._slice(table, keys, limit, after, None, not table.descending)
 
     async def compare_and_set(
         self,
@@ -134,12 +136,19 @@ class SqliteStore:
 
         await self._file.transact(upsert)
 
+    async def _slice(
+        self, table: Table[K, P], keys: Collection[K], limit: int, after: P | None, until: P | None, descending: bool
+    ) -> dict[K, list[Cell[P]]]:
+        ends: dict[str, object] = slice_conditions(descending, after, until)
+        clauses = " ".join(f"AND position {operator} ?" for operator in ends)
+        return await self._select(table, keys, clauses, [*ends.values()], limit, descending)
+
     async def _select(
-        self, table: Table[K, P], keys: Collection[K], clauses: str, values: list[Any], limit: int
+        self, table: Table[K, P], keys: Collection[K], clauses: str, values: list[Any], limit: int, descending: bool
     ) -> dict[K, list[Cell[P]]]:
         sql = (
             f'SELECT position, value, stamp FROM "{table.name}" WHERE key = ? AND +expires > ? {clauses} '
-            f"ORDER BY position {'DESC' if table.descending else 'ASC'} LIMIT ?"
+            f"ORDER BY position {'DESC' if descending else 'ASC'} LIMIT ?"
         )
         found: dict[K, list[Cell[P]]] = {}
         for chunk in chunks(keys, _KEYS_PER_TURN):

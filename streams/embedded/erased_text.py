@@ -159,9 +159,8 @@ def _without_text(record: Record) -> Record:
         case PostCreated(key=key):
             digest = key_digest(key) if key else event.key_digest
             # Until the deletion is applied, nobody else should see the empty post.
-            event = msgspec.structs.replace(
-                event, text="", tags=[], extra={}, key=None, key_digest=digest, visibility="private"
-            )
+            content: dict[str, Any] = {"text": "", "tags": [], "extra": {}, "kind": None, "mentions": []}
+            event = msgspec.structs.replace(event, **content, key=None, key_digest=digest, visibility="private")
         case PostEdited():
             event = PostEdited(v=1, at=event.at, id=event.id, author=event.author)
         case UserUpdated():

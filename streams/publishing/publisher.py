@@ -149,6 +149,8 @@ class Publisher:
         repost_of: Id | None = None,
         tags: Sequence[str] = (),
         extra: Extra | None = None,
+        kind: str | None = None,
+        mentions: Sequence[Id] = (),
         key: Id | None = None,
         edited_at: At = None,
         backfill: bool = False,
@@ -157,8 +159,8 @@ class Publisher:
         """With no `id` it mints one, which is then `delivery.event.id`."""
         # Not through `_send`: packing these arguments twice took a fifth of the call.
         process = self._process()
-        kind: Callable[..., events.PostCreated] = events.PostCreated
-        event = kind(
+        create: Callable[..., events.PostCreated] = events.PostCreated
+        event = create(
             v=1,
             at=at or process.next_time(),
             id=process.mint() if id is None else id,
@@ -167,6 +169,8 @@ class Publisher:
             visibility=visibility,
             tags=tags or [],
             extra=extra or {},
+            kind=kind,
+            mentions=mentions or [],
             reply_to=reply_to,
             quote_of=quote_of,
             repost_of=repost_of,
@@ -202,9 +206,32 @@ class Publisher:
         return self._send(events.PostUnhidden, at, id=id, author=author)
 
     def follow_added(
-        self, user: Id, target: Id, *, close_friend: bool = False, reposts: bool = True, at: At = None
+        self,
+        user: Id,
+        target: Id,
+        *,
+        close_friend: bool = False,
+        reposts: bool = True,
+        approved: bool = False,
+        backfill: bool = False,
+        at: At = None,
     ) -> Delivery[events.FollowAdded]:
-        return self._send(events.FollowAdded, at, user=user, target=target, close_friend=close_friend, reposts=reposts)
+        """The user follows at once, even if the target is private."""
+        options = {"close_friend": close_friend, "reposts": reposts, "approved": approved, "backfill": backfill}
+        return self._send(events.FollowAdded, at, user=user, target=target, **options)
+
+    def follow_requested(
+        self,
+        user: Id,
+        target: Id,
+        *,
+        close_friend: bool = False,
+        reposts: bool = True,
+        backfill: bool = False,
+        at: At = None,
+    ) -> Delivery[events.FollowRequested]:
+        options = {"close_friend": close_friend, "reposts": reposts, "backfill": backfill}
+        return self._send(events.FollowRequested, at, user=user, target=target, **options)
 
     def follow_removed(self, user: Id, target: Id, *, at: At = None) -> Delivery[events.FollowRemoved]:
         return self._send(events.FollowRemoved, at, user=user, target=target)
@@ -221,11 +248,19 @@ class Publisher:
     def mute_removed(self, user: Id, target: Id, *, at: At = None) -> Delivery[events.MuteRemoved]:
         return self._send(events.MuteRemoved, at, user=user, target=target)
 
-    def like_added(self, user: Id, post: Id, *, at: At = None) -> Delivery[events.LikeAdded]:
-        return self._send(events.LikeAdded, at, user=user, post=post)
+    def like_added(self, user: Id, post: Id, *, backfill: bool = False, at: At = None) -> Delivery[events.LikeAdded]:
+        return self._send(events.LikeAdded, at, user=user, post=post, backfill=backfill)
 
     def like_removed(self, user: Id, post: Id, *, at: At = None) -> Delivery[events.LikeRemoved]:
         return self._send(events.LikeRemoved, at, user=user, post=post)
+
+    def reaction_added(
+        self, user: Id, post: Id, kind: str, *, backfill: bool = False, at: At = None
+    ) -> Delivery[events.ReactionAdded]:
+        return self._send(events.ReactionAdded, at, user=user, post=post, kind=kind, backfill=backfill)
+
+    def reaction_removed(self, user: Id, post: Id, kind: str, *, at: At = None) -> Delivery[events.ReactionRemoved]:
+        return self._send(events.ReactionRemoved, at, user=user, post=post, kind=kind)
 
     def user_updated(
         self,
@@ -235,10 +270,14 @@ class Publisher:
         avatar_url: str | UnsetType | None = UNSET,
         interests: Sequence[str] | UnsetType = UNSET,
         locked: bool | UnsetType = UNSET,
+        extra: Extra | UnsetType = UNSET,
+        private: bool | UnsetType = UNSET,
+        muted_words: Sequence[str] | UnsetType = UNSET,
         at: At = None,
     ) -> Delivery[events.UserUpdated]:
         changes = {"name": name, "avatar_url": avatar_url, "interests": interests, "locked": locked}
-        return self._send(events.UserUpdated, at, user=user, **changes)
+        more = {"extra": extra, "private": private, "muted_words": muted_words}
+        return self._send(events.UserUpdated, at, user=user, **changes, **more)
 
     def user_deleted(self, user: Id, *, at: At = None) -> Delivery[events.UserDeleted]:
         return self._send(events.UserDeleted, at, user=user)
@@ -252,9 +291,9 @@ class Publisher:
     def user_active(self, user: Id, *, at: At = None) -> Delivery[events.UserActive]:
         return self._send(events.UserActive, at, user=user)
 
-    def _send(self, kind: type[E], at: At, **fields: Any) -> Delivery[E]:
+    def _send(self, event_type: type[E], at: At, **fields: Any) -> Delivery[E]:
         process = self._process()
-        event = kind(v=1, at=at or process.next_time(), **fields)
+        event = event_type(v=1, at=at or process.next_time(), **fields)
         _refuse_serial_ids(event)
         return self._queue(process, event)
 

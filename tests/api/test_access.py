@@ -26,10 +26,13 @@ from tests.support.waiting import ManualClock
 # Written out, and not taken from the routes: a new one needs a server key here until someone decides otherwise.
 FOR_ANYONE = {"healthz", "readyz"}
 FOR_USERS = FOR_ANYONE | {"get_post", "get_posts", "list_posts", "list_replies"}
-FOR_USERS |= {"get_profile", "list_following", "list_followers"}
+FOR_USERS |= {"get_profile", "get_profiles", "list_following", "list_followers"}
+FOR_USERS |= {"get_thread", "list_reactions", "list_reposts"}
 FOR_OWNERS = FOR_USERS | {"home", "ranked_home", "new_posts", "stream", "list_blocks", "list_mutes"}
+FOR_OWNERS |= {"list_follow_requests", "list_reacted_posts", "export_user"}
 FOR_WRITERS = FOR_OWNERS | {"create_post", "edit_post", "delete_post", "like", "unlike", "update_profile"}
 FOR_WRITERS |= {"follow", "unfollow", "block", "unblock", "mute", "unmute"}
+FOR_WRITERS |= {"react", "unreact", "repost", "unrepost", "approve_follower", "remove_follower"}
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +45,7 @@ async def outcomes(api, user, headers):
     """For each operation, its status if it is refused, else None. Bad tokens and cursors keep the streams shut."""
     found = {}
     for route, methods in (await api.json("/openapi.json"))["paths"].items():
-        url = re.sub(r"{\w+}", "1", route.replace("{user}", user))
+        url = re.sub(r"{\w+}", "1", route.replace("{user}", user).replace("{kind}", "love"))
         for method, operation in methods.items():
             status = (await api.request(method, url, params={"poll": "bad"}, headers=headers)).status_code
             assert status < 500
@@ -187,6 +190,7 @@ async def test_a_suspended_users_token_only_reads_deletes_and_undoes(api, ann, b
         await api.do("PUT", path(ann, "suspended"))
         found = await outcomes(locked, ann, {})
         allowed = FOR_OWNERS | {"delete_post", "unlike", "unfollow", "unblock", "unmute"}
+        allowed |= {"unreact", "unrepost", "remove_follower"}
         assert found == {name: None if name in allowed else 403 for name in found}
         assert "suspended" in (await locked.patch(path(ann), json={"name": "Spam"})).json()["detail"]
         for parts in (("posts", own), ("likes", others), ("following", bob)):

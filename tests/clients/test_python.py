@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 import feedloom
-from feedloom import AsyncClient, Client, Post, PostReference
+from feedloom import AsyncClient, Client, MissingReply, Post, PostReference, Reply
 from feedloom.timeline.cursors import PollToken, encode_cursor
 from tests.support.credentials import KEY, LOCKED, token
 from tests.support.events import created, unique
@@ -95,6 +95,38 @@ async def test_every_route_with_ids_that_need_escaping(connect, server, embedded
         assert (await anext(events)).post.text == "edited"
     assert post.id in [each.id for each in (await client.new_posts(ann, poll)).items]
     assert bob in [each.id for each in (await client.recent_authors()).items]
+
+    await client.react(ann, f"key:{key}", "love")
+    assert [each.user.id for each in (await client.list_reactions(post.id, "love", viewer=bob)).items] == [ann]
+    assert await ids(client.iter_reacted_posts(ann, "love")) == [post.id]
+    await client.unreact(ann, post.id, "love")
+    await client.repost(ann, post.id)
+    assert [each.repost_of.text for each in (await client.list_reposts(post.id)).items] == ["edited"]
+    await client.unrepost(ann, post.id)
+    assert await ids(client.iter_home(ann, reposts=False, replies=False)) == [post.id]
+    assert await ids(client.iter_posts(bob, kind=["photo", "poll"])) == []
+    assert '"text":"edited"' in await client.export_user(bob)
+
+    private = unique("private")
+    await client.update_profile(private, private=True, extra={"bio": "b"})
+    assert (await client.follow(ann, private)).state == "requested"
+    assert await ids(client.iter_follow_requests(private)) == [ann]
+    await client.approve_follower(private, ann)
+    profiles = (await client.get_profiles([private, bob], viewer=ann)).items
+    assert [(each.relation.following, each.extra) for each in profiles] == [(True, {"bio": "b"}), (True, {})]
+    await client.remove_follower(private, ann)
+    aside = await client.create_post(private, reply_to=reply.id)
+    answer = await client.create_post(private, reply_to=aside.id)
+    await client.hide(aside.id)
+    assert (await client.get_post_as_moderator(aside.id)).hidden
+    thread = await client.get_thread(reply.id, viewer=private)
+    assert [type(each) for each in (*thread.ancestors, thread.post.quote_of, *thread.items)] == [
+        Post,
+        Post,
+        MissingReply,
+        Reply,
+    ]
+    assert await ids(client.iter_thread(reply.id, viewer=private, limit=1)) == [aside.id, answer.id]
 
     for do, undo, arguments, reason in (
         (client.mute, client.unmute, (ann, bob), "muted"),
@@ -219,7 +251,7 @@ def test_what_a_later_server_may_add_is_accepted():
 def test_a_type_checker_sees_each_client_as_it_is(tmp_path):
     program = """
 from typing import assert_type
-from feedloom import AsyncClient, Client, Post, RankedPost
+from feedloom import MissingReply, Reply, AsyncClient, Client, Post, RankedPost
 async def use(client: Client, waiting: AsyncClient) -> None:
     assert_type(client.create_post("ann", "hi"), Post)
     assert_type(await waiting.get_post(1), Post)

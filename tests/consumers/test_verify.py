@@ -12,7 +12,7 @@ from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import HEADER, Header
 from feedloom.storage.facts.post_cells import writes_of
 from feedloom.storage.facts.post_keys import key_name
-from feedloom.storage.facts.reactions import Like
+from feedloom.storage.facts.reaction_cells import Reaction
 from feedloom.storage.facts.relations import Relation
 from feedloom.storage.store import Write
 from tests.support.commands import command
@@ -44,6 +44,8 @@ async def sample(own_api, ann, bob, cy):
     await own_api.publish(
         *(followed(ann, bob), followed(ann, cy), event("block.added", user=cy, target=ann), unfollowed(cy, bob)),
         *(post, reply, repost, event("like.added", user=ann, post=post.id)),
+        *(event("reaction.added", user=ann, post=post.id, kind=kind) for kind in ("love", "bookmark")),
+        event("follow.requested", user=bob, target=ann),
     )
     await own_api.settle()
     await own_api.activate(ann)
@@ -56,6 +58,10 @@ async def served(api, sample):
         path(sample.author),
         path(sample.author, "posts"),
         path(sample.author, "followers"),
+        path(sample.reader, "follow-requests"),
+        path(sample.reader, "reactions"),
+        f"/v1/posts/{sample.post}/reactions",
+        f"/v1/posts/{sample.post}/reposts",
     ]
     return [await api.json(url) | {"poll": None} for url in (*urls, f"/v1/posts/key:{sample.key}/replies")]
 
@@ -80,6 +86,13 @@ DAMAGE = {
     "outbox row": (lambda s: s.lose(tables.OUTBOX, s.author, s.post), "outbox lacks it"),
     "replies row": (lambda s: s.lose(tables.REPLIES, s.post), "parent's replies lack it"),
     "own repost": (lambda s: s.lose(tables.OWN_REPOSTS, f"{s.blocker}/{s.post}"), "author's reposts lack it"),
+    "reposts row": (lambda s: s.lose(tables.REPOSTS, s.post), "original's reposts lack it"),
+    "request": (lambda s: s.lose(tables.FOLLOW_REQUESTS, s.reader), "the request to follow"),
+    "own reactions": (lambda s: s.lose(tables.OWN_REACTIONS, f"{s.reader}/{s.post}"), "not everywhere listed"),
+    "liker": (lambda s: s.lose(tables.REACTIONS_BY_POST, f"{s.post}/like"), "not everywhere listed"),
+    "liked post": (lambda s: s.lose(tables.REACTIONS_BY_USER, f"{s.reader}/like"), "not everywhere listed"),
+    "reaction count": (lambda s: s.lose(tables.COUNTS, f"p/{s.post}", "reactions:love/0"), "love has no count"),
+    "counted reaction": (lambda s: s.lose(tables.MEMBERS, f"p/{s.post}/love/reactions/0"), "love is not counted"),
     "key": (lambda s: s.lose(tables.NAMES, key_name(s.key)), "key does not lead"),
     "copy of a block": (lambda s: s.lose(tables.RELATIONS, s.reader, f"r/{s.blocker}"), "which the pull query lacks"),
     "count row": (lambda s: s.lose(tables.COUNTS, f"u/{s.author}"), "followers is 1 too low"),
@@ -162,5 +175,5 @@ async def test_work_under_way_is_no_difference(own_api, sample):
             await own_api.settle()
         looks.append(True)
 
-    await sample.data.reactions.apply_likes([Like.of(like)])
+    await sample.data.reactions.apply([Reaction.of(like)])
     assert (await Verifier(sample.data, 300, catch_up).differences([sample.author]), len(looks)) == ([], 2)

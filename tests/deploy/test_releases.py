@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from feedloom.deploy.migrate import migrate
 from feedloom.schemas.cql import keyspace_definitions
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.tables import ALL_TABLES, FORMAT_VERSION
+from feedloom.schemas.tables import ALL_TABLES, FORMAT_VERSION, USERS
 from feedloom.schemas.topics import Topic
 from feedloom.site import connect
 from feedloom.storage.store import Write
 from feedloom.streams.log import Message
-from tests.support.events import unique
-from tests.support.freezing import FROZEN, answers_of, kept
+from tests.support.events import event, unique
+from tests.support.freezing import FIRST_ID, FROZEN, answers_of, kept
 from tests.support.sites import path, working_site
 
 each_format = pytest.mark.parametrize("frozen", sorted(FROZEN.glob("format-*")), ids=lambda folder: folder.name)
@@ -34,9 +34,21 @@ async def check_opens_whole(settings, frozen, folder):
         for url, answer in lines(frozen / "answers.jsonl"):
             assert kept((await api.get(url)).json(), answer) == answer, url
         assert (await api.post(path("c d", "posts"), json={"key": "k1"})).status_code == 409
+        await check_new_lists(api)
         post = await api.create("c d")
         await api.settle()
         assert (await api.home("ann"))[0] == post
+
+
+async def check_new_lists(api):
+    liked, reposted, repost = (str(FIRST_ID + (number << 22)) for number in range(3))
+    assert [each["user"]["id"] for each in (await api.json(f"/v1/posts/{liked}/reactions"))["items"]] == ["ann"]
+    assert [await api.all_ids(path(user, "reactions")) for user in ("ann", "c d")] == [[liked], []]
+    assert (await api.view(liked, "ann"))["own_reactions"] == ["like"]
+    assert await api.all_ids(f"/v1/posts/{reposted}/reposts") == [repost]
+    await api.publish(event("user.updated", user="leaver", extra={"bio": "secret"}, muted_words=["secret"]))
+    await api.settle()
+    assert "secret" not in repr(await api.site.data.store.get(USERS, ["leaver"]))
 
 
 async def publish_frozen(log, frozen):

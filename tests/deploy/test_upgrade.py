@@ -14,6 +14,7 @@ from feedloom.schemas.tables import FORMAT_VERSION
 from feedloom.site import connect
 from feedloom.storage.versions import Versions
 from feedloom.streams.log import message_for
+from feedloom.streams.upgrade_notes import LATER_TYPES
 from tests.support.commands import run, running
 from tests.support.events import created, unique
 from tests.support.freezing import USERS, kept, story
@@ -80,7 +81,7 @@ def steady(answer):
 
 
 async def test_a_site_of_the_last_release_is_upgraded_whole(released, settings, tmp_path):
-    env, events = settings.to_env(), story()
+    env, events = settings.to_env(), [each for each in story() if each.type not in LATER_TYPES]
     assert "has format 2" in run("migrate", env=env | released).stdout
     async with serving(settings, released, tmp_path) as old:
         (await old.post("/v1/events", content=b"\n".join(map(encode_event, events)))).raise_for_status()

@@ -73,9 +73,20 @@ async def test_no_table_or_cache_key_keeps_their_text_whatever_comes_later(api, 
     content = {"text": secret, "tags": [secret], "extra": {"a": secret}}
 
     def activity():
-        posts = [created(ann, key=unique(secret), **content), *(created(ann, **content) for _ in range(599))]
+        posts = [
+            created(ann, key=unique(secret), kind=secret, mentions=[secret], **content),
+            *(created(ann, **content) for _ in range(599)),
+        ]
         strays = [edited(ann, post, **content) for post in (posts[0].id, new_post_id(), his)]
-        profile = event("user.updated", user=ann, name=secret, avatar_url=secret, interests=[secret])
+        profile = event(
+            "user.updated",
+            user=ann,
+            name=secret,
+            avatar_url=secret,
+            interests=[secret],
+            extra={"a": secret},
+            muted_words=[secret],
+        )
         return [*posts, *strays, profile, followed(bob, ann)]
 
     his = await api.create(bob, text="his")

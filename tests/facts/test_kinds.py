@@ -17,13 +17,14 @@ from tests.support.damage import contents
 from tests.support.events import event
 from tests.support.sites import SiteApi
 
-ONE, TWO, THREE, FOUR, FIVE = (str(3_500_000_000_000_000_000 + number) for number in range(5))
+ONE, TWO, THREE, FOUR, FIVE, SIX = (str(3_500_000_000_000_000_000 + number) for number in range(6))
 EXAMPLES = [
     event(kind, 1_780_000_000_000_000 + number, **fields)
     for number, (kind, fields) in enumerate(
         [
             ("post.created", {"id": ONE, "author": "bob"}),
             ("post.created", {"id": TWO, "author": "ann", "text": "secret", "reply_to": ONE, "key": "secret"}),
+            ("post.created", {"id": SIX, "author": "ann", "kind": "secret", "mentions": ["secret"]}),
             ("post.created", {"id": THREE, "author": "ann", "repost_of": ONE}),
             ("post.edited", {"id": TWO, "author": "ann", "tags": ["secret"]}),
             ("post.edited", {"id": FIVE, "author": "ann", "text": "secret"}),
@@ -33,9 +34,22 @@ EXAMPLES = [
             *((f"{kind}.added", {"user": "ann", "target": "bob"}) for kind in ("follow", "block", "mute")),
             *((f"{kind}.added", {"user": "bob", "target": "ann"}) for kind in ("follow", "block", "mute")),
             *((f"{kind}.removed", {"user": "ann", "target": "cy"}) for kind in ("follow", "block", "mute")),
+            ("follow.requested", {"user": "ann", "target": "eve", "reposts": False}),
+            ("follow.requested", {"user": "eve", "target": "ann"}),
+            *(("reaction.added", {"user": "ann", "post": ONE, "kind": kind}) for kind in ("love", "bookmark")),
+            ("reaction.removed", {"user": "ann", "post": TWO, "kind": "love"}),
             ("like.added", {"user": "ann", "post": ONE}),
             ("like.removed", {"user": "ann", "post": TWO}),
-            ("user.updated", {"user": "ann", "name": "secret"}),
+            (
+                "user.updated",
+                {
+                    "user": "ann",
+                    "name": "secret",
+                    "extra": {"bio": "secret"},
+                    "muted_words": ["secret"],
+                    "private": True,
+                },
+            ),
             ("user.suspended", {"user": "ann"}),
             ("user.unsuspended", {"user": "bob"}),
             ("user.deleted", {"user": "dee"}),
@@ -120,4 +134,4 @@ async def test_erasure_leaves_none_of_it(new_sample, kind, late):
         left = [each async for each in sample.facts.kinds[KINDS.index(kind)].export(deleted_users=())]
         assert [each for each in left if b'"ann"' in encode_event(each) and each.at != NO_TIME] == []
         for members in sample.facts.kinds[KINDS.index(kind)].counts():
-            assert not any((await members.sizes(["ann", "bob", ONE])).values())
+            assert not any((await members.sizes(["ann", "bob", ONE, f"{ONE}/love"])).values())

@@ -34,7 +34,7 @@ def _facts_in(event):
         return [(("deleted" if verb == "deleted" else "hidden", event.id), verb in RAISING)]
     if kind == "user":
         return [(("gone", event.user), True)]
-    return [] if kind == "like" else [((kind, event.user, event.target), verb in RAISING)]
+    return [] if kind in ("like", "reaction") else [((kind, event.user, event.target), verb in RAISING)]
 
 
 class View:

@@ -37,7 +37,15 @@ class Workload:
 
     async def _write(self, user):
         rng = random.Random(f"{self._record.seed} {self._record.users.index(user)}")
-        acts = {self._post: 10, self._edit: 2, self._delete: 2, self._hide: 1, self._relate: 6, self._like: 5}
+        acts = {
+            self._post: 10,
+            self._edit: 2,
+            self._delete: 2,
+            self._hide: 1,
+            self._relate: 6,
+            self._like: 3,
+            self._react: 3,
+        }
         for target in rng.sample(self._others(user), 4):
             await self._toggle(rng, "follow", "following", user, "target", target, True)
         leaves_at = rng.randrange(20, 50) if user == self._record.users[-1] else None
@@ -86,6 +94,13 @@ class Workload:
     async def _like(self, rng, user):
         if self._posts:
             await self._toggle(rng, "like", "likes", user, "post", rng.choice(self._posts[-10:])[1], rng.random() < 0.8)
+
+    async def _react(self, rng, user):
+        if self._posts:
+            post, kind = rng.choice(self._posts[-10:])[1], rng.choice(["love", "bookmark"])
+            method, verb = rng.choice([("PUT", "added")] * 4 + [("DELETE", "removed")])
+            fields = {"type": f"reaction.{verb}", "user": user, "post": post, "kind": kind}
+            await self._send(rng, method, path(user, "reactions", post, kind), fields)
 
     async def _toggle(self, rng, kind, route, user, field, subject, on):
         fields = {"type": f"{kind}.{'added' if on else 'removed'}", "user": user, field: subject}

@@ -11,9 +11,9 @@ from feedloom.schemas.events import encode_event
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Topic
 from feedloom.site import connect
-from feedloom.streams.log import Message
+from feedloom.streams.log import Message, message_for
 from tests.support.commands import run
-from tests.support.events import created, unique
+from tests.support.events import created, event, unique
 from tests.support.sites import path, working_site
 
 
@@ -82,12 +82,30 @@ async def test_what_the_last_format_applied_is_applied_by_a_rebuild(servers, tmp
     rebuilt = replace(settings, keyspace=unique("test"))
     async with connect(settings) as (store, log), connect(rebuilt) as (other_store, other_log):
         await log.create_topics()
-        await log.publish([Message(Topic.POSTS, b"ann", spelt(old, Tags=["a"]))])
+        ignored = [spelt(old, Tags=["a"], kind="Not a word"), spelt(event("user.updated", user="ann"), extra={"a": 1})]
+        await log.publish(
+            [Message(topic, b"ann", raw) for topic, raw in zip((Topic.POSTS, Topic.USERS), ignored, strict=True)]
+        )
+        await log.publish([message_for(event("user.active", user="ann"))])
         await migrate(settings, store, log)
         await log.publish([Message(Topic.POSTS, b"ann", spelt(new, Visibility="private"))])
         await migrate(rebuilt, other_store, other_log)
         async with working_site(rebuilt, tmp_path / "log") as api:
             await api.settle()
             assert await api.home("ann") == [old.id]
+            assert (await api.json("/v1/users/ann"))["extra"] == {}
         for each in (store, log, other_store, other_log):
+            await each.drop()
+
+
+async def test_what_a_publisher_sent_before_the_first_migrate_is_read_in_full(servers, tmp_path):
+    settings = replace(servers, namespace=unique("test"), partitions=1)
+    async with connect(settings) as (store, log):
+        await log.create_topics()
+        await log.publish([message_for(event("user.updated", user="ann", private=True))])
+        await migrate(settings, store, log)
+        async with working_site(settings, tmp_path / "log") as api:
+            await api.settle()
+            assert (await api.json("/v1/users/ann"))["private"]
+        for each in (store, log):
             await each.drop()

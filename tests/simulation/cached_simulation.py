@@ -73,6 +73,8 @@ class CachedSimulation(Simulation):
             await settle_cache_version(self.data.cache, self.versions, self.clock)
         self.api.is_slow, reads, user = True, PostReads(self.data, lambda _: None), self.rng.choice(self.users)
         read = partial(reads.home, user, 2) if self.rng.random() < 0.7 else partial(reads.posts_by, user, user, 2)
+        if parents := [post.reply_to for post in self.history.posts if post.reply_to]:
+            self.jobs.append(Job([], self.data.responses.oldest.load([int(self.rng.choice(parents))]), []))
         self.jobs.append(Job([], whole(read), []))
 
     async def answer_api(self):

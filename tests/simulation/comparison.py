@@ -1,17 +1,31 @@
 """Compares everything that is served with the plain model."""
 
-from contextlib import suppress
 from functools import partial
 
-from feedloom.schemas.errors import NotFound
+import msgspec
+from msgspec.structs import asdict
+
+from feedloom.facts.kinds import Facts
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.views import ProfileCounts
+from feedloom.schemas.views import ProfileCounts, Reply, thread_from
 from feedloom.storage.facts.relations import RelationKind
+from feedloom.timeline.filters import post_filter
 from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
+from feedloom.timeline.profiles import Profiles
 from feedloom.timeline.ranked.feed import RankedFeed
+from feedloom.timeline.reaction_pages import ReactionPages
+from feedloom.timeline.threads.page import Threads
+from feedloom.transfer.export import export_user
+from tests.simulation.history import REACTION_KINDS
 from tests.support.pull_model import PullModel, as_in_the_model
 from tests.support.sites import skip_the_second
+
+FILTERS = [
+    ({"kinds": ["photo"]}, lambda post: post.kind == "photo"),
+    ({"replies": False}, lambda post: not post.reply_to),
+    ({"reposts": False}, lambda post: not post.repost_of),
+]
 
 
 async def whole(read_page):
@@ -38,6 +52,12 @@ async def compare_other_paths(data, model, user, author, limit):
     ranked = await viewed(partial(RankedFeed(data, reader, Settings(rank_candidates=4)).page, user, limit))
     assert sorted(ranked, key=lambda post: -int(post["id"])) == model.home(user), f"ranked home of {user}"
 
+    for filters, wanted in FILTERS:
+        only = post_filter(**filters)
+        assert await viewed(partial(reader.home, user, limit, only=only)) == model.home(user, wanted), f"home {filters}"
+        own = await viewed(partial(reader.posts_by, user, user, limit, only=only))
+        assert own == model.served(user, lambda post, wanted=wanted: post.author == user and wanted(post))
+
     by_id = await reader.posts([int(post.id) for post in model.newest_first], user)
     assert [as_in_the_model(post) for post in by_id] == model.served(user, lambda _: True), "posts by id"
     written = await viewed(partial(reader.posts_by, author, user, limit))
@@ -45,12 +65,58 @@ async def compare_other_paths(data, model, user, author, limit):
     for parent in (post.id for post in by_id if post.counts.replies):
         replies = await viewed(partial(reader.replies, int(parent), user, limit))
         assert replies == model.served(user, lambda post, parent=parent: post.reply_to == parent)
+    for original in (post.id for post in by_id if post.counts.reposts):
+        reposts = await viewed(partial(reader.reposts, int(original), user, limit))
+        assert reposts == model.served(user, lambda post, original=original: post.repost_of == original)
 
     explained = {post.id: await reader.explain(user, int(post.id)) for post in model.newest_first}
     assert {post: why.shown for post, why in explained.items()} == {
         p.id: model.on_home(user, p) for p in model.newest_first
     }
     return {why.reason for why in explained.values()}
+
+
+async def compare_threads(data, model, user, limit, depth):
+    """Returns the cases that it met."""
+    threads, viewer, met = Threads(data), None if user in model.gone else user, set()
+    parents = {post.reply_to for post in model.newest_first}
+
+    async def page(post_id, cursor):
+        thread = await threads.page(int(post_id), user, limit, cursor, depth)
+        return thread_from(msgspec.json.decode(msgspec.json.encode(thread)))
+
+    for post in model.newest_first:
+        if (post.reply_to or post.id in parents) and model.serves(viewer, post):
+            items = [
+                (item.depth, as_in_the_model(item) if isinstance(item, Reply) else (item.id, item.reply_to))
+                for item in await whole(partial(page, post.id))
+            ]
+            assert items == model.replies_below(viewer, post.id, depth), f"thread of {post.id}"
+            first = await page(post.id, None)
+            assert as_in_the_model(first.post) == model.view(viewer, post), f"thread of {post.id}"
+            assert list(map(as_in_the_model, first.ancestors)) == model.ancestors(viewer, post), f"thread of {post.id}"
+            met |= {"placeholder" for _, item in items if isinstance(item, tuple)}
+    return met
+
+
+async def compare_reactions(data, model, user, limit):
+    pages, viewer = ReactionPages(data, PostReads(data, lambda _: None)), None if user in model.gone else user
+    for kind in REACTION_KINDS:
+        assert await viewed(partial(pages.by_user, user, kind, limit)) == model.reacted(user, kind), f"{kind} by {user}"
+    for post_id, kind in sorted({(e.post, e.kind) for e in model.events if e.topic == "reactions"}):
+        if kind != "bookmark" and model.serves(viewer, model.posts.get(post_id)):
+            listed = await whole(partial(pages.to_post, int(post_id), kind, user, limit))
+            assert [(each.user.id, each.at) for each in listed] == model.reactors(viewer, post_id, kind), kind
+
+
+async def compare_user_export(data, model, user):
+    copy = PullModel([event async for event in export_user(Facts(data, None, 0), user)])
+    own = [post.id for post in model.newest_first if post.author == user and post.id not in model.deleted]
+    assert [post.id for post in copy.newest_first] == own, f"export of {user}"
+    assert [copy.visibilities[each] for each in own] == [model.visibilities[each] for each in own]
+    assert copy.profile(user) == model.profile(user)
+    for name in ("follows", "requests", "blocks", "mutes", "reactions"):
+        assert set(getattr(copy, name)) == {key for key in getattr(model, name) if key[0] == user}, f"export of {user}"
 
 
 async def compare_relations(data, model, user, limit):
@@ -67,8 +133,17 @@ async def compare_relations(data, model, user, limit):
     # Read from the store, so that a deleted user's rows must really be erased.
     counts = ((await data.followers.sizes([user]))[user], len(await data.relations.followees(user)))
     assert counts == (len(followers), len(following)), f"counts of {user}"
-    with suppress(NotFound):
-        assert (await people.profile(user)).counts == ProfileCounts(*counts), f"profile of {user}"
+    waiting = sorted(a for a, b in model.requests if b == user and not model.blocked(a, b))
+    assert await listed(people.follow_requests) == waiting, f"requests of {user}"
+    everyone = sorted({event.user for event in model.events if event.topic == "relations"} | {user})
+    profiles = await Profiles(data).many(everyone, user, for_server=False)
+    assert {each.id: (each.private, asdict(each.relation)) for each in profiles} == {
+        other: (model.profile(other)["private"], model.relation(user, other))
+        for other in everyone
+        if other not in model.gone
+    }, f"profile of others for {user}"
+    for profile in (each for each in profiles if each.id == user):
+        assert profile.counts == ProfileCounts(*counts), f"profile of {user}"
 
 
 async def compare_everything(data, history):
@@ -78,3 +153,5 @@ async def compare_everything(data, history):
         await compare_home(data, model, user, 20)
         await compare_relations(data, model, user, 20)
         await compare_other_paths(data, model, user, user, 20)
+        await compare_threads(data, model, user, 20, 50)
+        await compare_reactions(data, model, user, 20)

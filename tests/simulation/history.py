@@ -7,6 +7,9 @@ from feedloom.schemas.times import SECOND, system_clock
 from tests.support import events
 
 VISIBILITIES = ["public", "public", "public", "followers", "private"]
+REACTION_KINDS = ["like", "love", "bookmark"]
+TEXTS = ["", "", "Rain and wind", "sand", "비가 와요", "C++ it is"]
+MUTED_WORDS = ["AND", "비", "c++", "wet", "edit"]
 
 
 class History:
@@ -18,8 +21,8 @@ class History:
 
     def next_event(self):
         weights = {
-            self.post: 16, self.change_post: 4, self.change_follow: 12, self.change_like: 6,
-            self.change_block_or_mute: 2, self.moderate: 2, self.rename: 1, self.delete_user: 0.2,
+            self.post: 16, self.change_post: 4, self.change_follow: 12, self.change_reaction: 8,
+            self.change_block_or_mute: 2, self.moderate: 2, self.change_profile: 3, self.delete_user: 0.2,
         }  # fmt: skip
         [make] = self.rng.choices(list(weights), list(weights.values()))
         self.events.append(make() if self.posts else self.post())
@@ -34,6 +37,9 @@ class History:
             author, post_id = self.rng.choice(self.users), self.unused_ids.pop()
         for link in self.rng.choice([[]] * 5 + [["reply_to"], ["repost_of"]] * 2 + [["reply_to", "quote_of"]]):
             fields[link] = self.some_post_id()
+        if "repost_of" not in fields:
+            fields |= {"text": self.rng.choice(TEXTS), "kind": self.rng.choice([None, "photo", "poll"])}
+            fields |= self.rng.choice([{}, {}, {"tags": ["Wet"]}, {"mentions": self.rng.sample(self.users, 2)}])
         self.posts.append(events.created(author, post_id, self.clock(), **fields))
         return self.posts[-1]
 
@@ -45,13 +51,15 @@ class History:
 
     def change_follow(self):
         (user, target), at = self.rng.sample(self.users, 2), self.coarse_time()
-        if self.rng.random() < 0.2:
+        if (draw := self.rng.random()) < 0.15:
             return events.unfollowed(user, target, at)
-        return events.followed(user, target, at, reposts=at % 4 > 0)
+        kind = "follow.requested" if draw < 0.3 else "follow.added"
+        return events.event(kind, at, user=user, target=target, reposts=at % 4 > 0)
 
-    def change_like(self):
-        kind = self.rng.choice(["like.added"] * 3 + ["like.removed"])
-        return events.event(kind, self.coarse_time(), user=self.rng.choice(self.users), post=self.some_post_id())
+    def change_reaction(self):
+        verb, kind = self.rng.choice(["added"] * 3 + ["removed"]), self.rng.choice([None, *REACTION_KINDS])
+        fields = {"user": self.rng.choice(self.users), "post": self.some_post_id()} | ({"kind": kind} if kind else {})
+        return events.event(f"{'reaction' if kind else 'like'}.{verb}", self.coarse_time(), **fields)
 
     def change_block_or_mute(self):
         kind = f"{self.rng.choice(['block', 'mute'])}.{self.rng.choice(['added', 'removed'])}"
@@ -65,9 +73,15 @@ class History:
         author, post_id = self.some_post_and_claimed_author()
         return events.event(kind, self.coarse_time(), id=post_id, author=author)
 
-    def rename(self):
-        name = self.rng.choice([None, f"name {len(self.events)}"])
-        return events.event("user.updated", self.clock(), user=self.rng.choice(self.users), name=name)
+    def change_profile(self):
+        change = self.rng.choice(
+            [
+                {"name": self.rng.choice([None, f"name {len(self.events)}"]), "extra": {"bio": len(self.events)}},
+                {"private": self.rng.random() < 0.6},
+                {"muted_words": self.rng.sample(MUTED_WORDS, self.rng.randrange(3))},
+            ]
+        )
+        return events.event("user.updated", self.clock(), user=self.rng.choice(self.users), **change)
 
     def delete_user(self):
         return events.event("user.deleted", 0, user=self.rng.choice(self.users[3:5]))

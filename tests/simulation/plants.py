@@ -6,11 +6,11 @@ A change to the store's calls changes what a seed does. To find another, run man
 from typing import NamedTuple
 
 from feedloom.facts.fan_out import LongFanOut
-from feedloom.facts.likes import LikeFacts
 from feedloom.facts.outcome import Outcome
+from feedloom.facts.reactions import ReactionFacts
 from feedloom.storage.cache.redis_cache import RedisCache
 from feedloom.storage.cache.tiers import Tiers
-from feedloom.storage.facts.reactions import Like
+from feedloom.storage.facts.reaction_cells import Reaction
 from feedloom.storage.inbox.claims import Claim
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.old_entries import OldEntries
@@ -26,7 +26,7 @@ class Plant(NamedTuple):
 
 
 async def like_whoever_is_deleted(facts, events):
-    await facts._write_and_count([Like.of(event) for event in events])
+    await facts._write_and_count([Reaction.of(event) for event in events])
     return Outcome()
 
 
@@ -44,7 +44,7 @@ PLANTS = {
     "celebrities-not-pulled": Plant(8, Coverage, "add_pulled_authors"),
     "long-fan-outs-dropped": Plant(2, LongFanOut, "finish"),
     "inbox-version-ignored": Plant(1, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
-    "likes-outlive-erasure": Plant(8, LikeFacts, "apply", like_whoever_is_deleted),
+    "likes-outlive-erasure": Plant(8, ReactionFacts, "apply", like_whoever_is_deleted),
     "heads-miss-deliveries": Plant(1, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
     "memory-filled-late": Plant(4, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),

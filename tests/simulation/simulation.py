@@ -12,7 +12,14 @@ from feedloom.schemas.events import decode_step
 from feedloom.schemas.ids import snowflake
 from feedloom.storage.inbox.claims import NEVER_PUSHED
 from feedloom.storage.versions import Versions
-from tests.simulation.comparison import compare_home, compare_other_paths, compare_relations
+from tests.simulation.comparison import (
+    compare_home,
+    compare_other_paths,
+    compare_reactions,
+    compare_relations,
+    compare_threads,
+    compare_user_export,
+)
 from tests.simulation.history import History
 from tests.support import events
 from tests.support.pull_model import PullModel
@@ -32,6 +39,8 @@ TINY = Bounds(
     stale_inbox_entries=3,
     blockers=0,
     outbox_head=3,
+    oldest_replies=2,
+    counted_follows=2,
     reaction_rows=5,
     recent_reactions=3,
     erased_per_step=3,
@@ -198,6 +207,9 @@ class Simulation:
             await compare_relations(self.data, model, user, limit)
             if every_path:
                 self.seen.update(await compare_other_paths(self.data, model, user, self.rng.choice(self.users), limit))
+                self.seen.update(await compare_threads(self.data, model, user, limit, self.rng.choice([1, 2, 50, 50])))
+                await compare_reactions(self.data, model, user, limit)
+                await compare_user_export(self.data, model, user)
             await self.note_boundaries(user, sum(target == user for _, target in model.follows))
 
     async def check_verifier(self):

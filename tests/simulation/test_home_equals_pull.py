@@ -32,8 +32,8 @@ def met_without_failure(runs):
 @pytest.mark.parametrize("seeds", [[0, 1], pytest.param(range(2, 20), marks=pytest.mark.slow)], ids=["few", "many"])
 def test_home_equals_the_pull_query(seeds):
     claims = {f"{kind} claim" for kind in ("whole", "cut", "celebrity", "ended")}
-    reasons = set(get_args(Reason)) - {"unknown_post"}
-    wanted = {"crash", "pulled author", "overflow shard", "later erasure step"} | claims | reasons
+    reasons = set(get_args(Reason)) - {"unknown_post", "filtered"}
+    wanted = {"crash", "pulled author", "overflow shard", "later erasure step", "placeholder"} | claims | reasons
     assert met_without_failure(simulate(*seeds)) == wanted
 
 
@@ -70,10 +70,10 @@ def test_a_seed_gives_the_same_run_again_through_the_caches(redis_url):
 @pytest.mark.parametrize("name", [name for name, plant in PLANTS.items() if not plant.needs_redis])
 def test_a_planted_fault_is_found(name):
     [run] = simulate(PLANTS[name].seed, "--plant", name)
-    assert re.match("home of|posts by id", run["failure"])
+    assert re.match("home|posts by id", run["failure"])
 
 
 @pytest.mark.parametrize("name", [name for name, plant in PLANTS.items() if plant.needs_redis])
 def test_a_cache_that_misses_writes_is_found(name, redis_url):
     [run] = simulate(PLANTS[name].seed, "--plant", name, "--redis", redis_url)
-    assert re.match("home of|profile of", run["failure"])
+    assert re.match("home|profile of", run["failure"])

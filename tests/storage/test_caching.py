@@ -21,8 +21,8 @@ from feedloom.storage.facts.post_cells import writes_of
 from feedloom.storage.facts.relations import Relation
 from feedloom.storage.facts.users import user_writes
 from feedloom.storage.versions import Versions
-from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
+from feedloom.timeline.profiles import Profiles
 from feedloom.timeline.ranked.feed import RankedFeed
 from tests.simulation.blocking import blocking_redis
 from tests.simulation.comparison import whole
@@ -120,7 +120,7 @@ async def test_a_warm_page_takes_one_round_trip_and_no_statement(cluster_api, pr
         (lambda: ranked.page(ann), 3),
         (lambda: reader.posts_by(bob, ann, 20, None), 3),
         (lambda: reader.posts([parent.post_id], None), 3),
-        (lambda: People(process).profile(star), 1),
+        (lambda: Profiles(process).one(star), 1),
     ]
     for read, trips_to_fill_memory in pages:
         first = await read()

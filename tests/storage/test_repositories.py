@@ -199,5 +199,5 @@ async def test_only_the_winner_of_a_race_for_an_id_is_counted(data, monkeypatch)
     monkeypatch.setattr("feedloom.storage.facts.posts._refuse_taken_ids", lambda *_: {})  # neither saw the other
     for author, parent in (("bob", lost_parent), ("ann", won_parent)):
         await PostFacts(data, None, 100).apply([created(author, post, reply_to=parent)])
-    counts = await data.post_counts.counts([lost_parent, won_parent])
+    counts = {i: each.counts for i, each in (await data.post_counts.load_uncached([lost_parent, won_parent])).items()}
     assert (counts[lost_parent].replies, counts[won_parent].replies) == (0, 1)

@@ -55,6 +55,13 @@ async def test_get_picks_positions(store):
     assert await store.get(USERS, []) == {}
 
 
+async def test_a_reversed_slice_ascends_and_the_limit_is_for_each_key(store):
+    ann, bob = unique("ann"), unique("bob")
+    await store.write(OUTBOX, [Write([ann, bob], post, b"", 0) for post in (2, 5, 9)] + [Write([bob], 3, b"", 0)])
+    assert positions(await store.slice_reversed(OUTBOX, [ann, bob], 2)) == {ann: [2, 5], bob: [2, 3]}
+    assert positions(await store.slice_reversed(OUTBOX, [ann, bob], 2, 3)) == {ann: [5, 9], bob: [5, 9]}
+
+
 async def test_post_ids_descend_and_the_limit_is_for_each_key(store):
     ann, bob = unique("ann"), unique("bob")
     await store.write(OUTBOX, [Write([ann, bob], post, b"", 0) for post in (1, 5, 9, 2**63 - 1)])

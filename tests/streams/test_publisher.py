@@ -72,6 +72,9 @@ async def test_every_event_has_a_method_and_is_reported(api):
             undone(bob, post)
         for name in ("follow_removed", "follow_added", "block_added", "block_removed", "mute_added", "mute_removed"):
             getattr(publisher, name)(ann, bob)
+        publisher.follow_requested(bob, ann)
+        publisher.reaction_added(ann, post, "love")
+        publisher.reaction_removed(ann, post, "love")
         publisher.like_removed(ann, post)
         publisher.like_added(ann, post)
         publisher.user_updated(bob, name="Bob")

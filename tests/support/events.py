@@ -28,8 +28,8 @@ def new_post_id():
     return _last_id
 
 
-def _build(kind, at, **fields):
-    return kind(v=1, at=from_micros(system_clock() if at is None else at), **fields)
+def _build(event_type, at, **fields):
+    return event_type(v=1, at=from_micros(system_clock() if at is None else at), **fields)
 
 
 def event(type_name, at=None, **fields):

@@ -47,6 +47,9 @@ def story():
         ("post.unhidden", {"id": five, "author": ann}),
         *(("like.added", {"user": user, "post": one}) for user in (ann, cd, leaver)),
         ("like.removed", {"user": cd, "post": one}),
+        *(("reaction.added", {"user": ann, "post": one, "kind": kind}) for kind in ("love", "bookmark")),
+        ("reaction.removed", {"user": cd, "post": one, "kind": "love"}),
+        ("follow.requested", {"user": cd, "target": min_jun}),
         *((f"user.{verb}", {"user": cd}) for verb in ("suspended", "unsuspended")),
         ("user.deleted", {"user": leaver}),
     ]

@@ -1,6 +1,12 @@
 """The plain pull query over a list of events. It shares no code with the product's reading or writing."""
 
+import unicodedata
+from collections import Counter
+
+import msgspec
 from msgspec import UNSET
+
+NO_PROFILE = {"name": None, "extra": {}, "private": False, "muted_words": []}
 
 
 class PullModel:
@@ -9,19 +15,31 @@ class PullModel:
         self.gone = {event.user for event in self._of("user.deleted")}
         self.suspended = self._flagged("user.suspended", "user.unsuspended", lambda event: event.user)
         self.hidden = self._flagged("post.hidden", "post.unhidden", lambda event: (event.id, event.author))
-        self.follows, self.blocks, self.mutes = (self._pairs(kind, "target") for kind in ("follow", "block", "mute"))
-        self.likes = self._pairs("like", "post")
-        self.names = {event.user: event.name for event in self._of("user.updated") if event.user not in self.gone}
+        self.blocks, self.mutes = (
+            self._standing("block.added", "block.removed"),
+            self._standing("mute.added", "mute.removed"),
+        )
+        either = self._standing("follow.added", "follow.requested", "follow.removed")
+        self.follows = {pair: event for pair, event in either.items() if event.type == "follow.added"}
+        self.requests = {pair: event for pair, event in either.items() if pair not in self.follows}
+        self.reactions = self._standing("like.added", "reaction.added", "like.removed", "reaction.removed")
+        self._profiles = {}
+        for event in self._of("user.updated"):
+            given = {field: getattr(event, field) for field in NO_PROFILE if getattr(event, field) is not UNSET}
+            self._profiles[event.user] = self.profile(event.user) | given
         self.posts = {event.id: event for event in self._of("post.created")}
         self.newest_first = sorted(self.posts.values(), key=lambda post: -int(post.id))
         self.deleted = {event.id for event in self._by_the_author("post.deleted")}
         self.deleted |= {post.id for post in self.posts.values() if post.author in self.gone}
         self.texts, self.visibilities = self._edited("text"), self._edited("visibility")
 
-    def home(self, reader):
+    def profile(self, user):
+        return NO_PROFILE if user in self.gone else self._profiles.get(user, NO_PROFILE)
+
+    def home(self, reader, wanted=lambda post: True):
         shown, originals = [], set()
         for post in self.newest_first:
-            if self.on_home(reader, post) and (post.repost_of or post.id) not in originals:
+            if wanted(post) and self.on_home(reader, post) and (post.repost_of or post.id) not in originals:
                 shown.append(post)
                 originals.add(post.repost_of)
         return [self.view(reader, post) for post in shown]
@@ -31,9 +49,7 @@ class PullModel:
         return [self.view(viewer, post) for post in self.newest_first if belongs(post) and self.serves(viewer, post)]
 
     def on_home(self, reader, post):
-        if reader in self.gone or not self.serves(reader, post):
-            return False
-        if post.repost_of and (reader, self.posts[post.repost_of].author) in self.mutes:
+        if reader in self.gone or not self.serves(reader, post) or self.muted(reader, post):
             return False
         if post.author == reader:
             return True
@@ -47,6 +63,18 @@ class PullModel:
         pair = (reader, author)
         return pair in self.follows and pair not in self.mutes and not self.blocked(reader, author)
 
+    def muted(self, viewer, post):
+        def is_muted(each):
+            text, words = "" if each.repost_of else self.texts[each.id], self.profile(viewer)["muted_words"]
+            has_word = any(folded(word) in map(folded, each.tags) or stands_in(word, text) for word in words)
+            return each.author != viewer and (has_word or (viewer, each.author) in self.mutes)
+
+        return is_muted(post) or bool(post.repost_of and is_muted(self.posts[post.repost_of]))
+
+    def audience(self, post):
+        visibility = self.visibilities[post.id]
+        return "followers" if visibility == "public" and self.profile(post.author)["private"] else visibility
+
     def blocked(self, one, other):
         return (one, other) in self.blocks or (other, one) in self.blocks
 
@@ -57,7 +85,7 @@ class PullModel:
         return not post.repost_of or bool(
             original
             and not original.repost_of
-            and self.visibilities[original.id] == "public"
+            and self.audience(original) == "public"
             and self.may_see(viewer, original)
         )
 
@@ -65,7 +93,7 @@ class PullModel:
         if post.id in self.deleted or (post.id, post.author) in self.hidden or post.author in self.suspended:
             return False
         audience = {"public": True, "followers": (viewer, post.author) in self.follows, "private": False}
-        return post.author == viewer or (audience[self.visibilities[post.id]] and not self.blocked(viewer, post.author))
+        return post.author == viewer or (audience[self.audience(post)] and not self.blocked(viewer, post.author))
 
     def view(self, viewer, post, embedded=False):
         def linked(post_id):
@@ -74,22 +102,75 @@ class PullModel:
 
         standing = [each for each in self.newest_first if each.id not in self.deleted]
         reposts = [each for each in standing if each.repost_of == post.id]
+        reactions = [(user, kind) for user, target, kind in self.reactions if target == post.id]
         return {
             "id": post.id,
-            "author": (post.author, self.names.get(post.author)),
+            "author": (post.author, self.profile(post.author)["name"], self.profile(post.author)["extra"]),
+            "kind": (post.kind, post.mentions),
+            "muted": self.muted(viewer, post),
+            "reactions": dict(Counter(kind for _, kind in reactions if kind not in ("like", "bookmark"))),
+            "own_reactions": sorted(kind for user, kind in reactions if user == viewer),
             "text": "" if post.repost_of else self.texts[post.id],
             "reply_to_author": self.posts[post.reply_to].author if post.reply_to in self.posts else None,
             "links": (post.reply_to, linked(post.quote_of), linked(post.repost_of)),
-            "likes": sum(liked == post.id for _, liked in self.likes),
+            "likes": sum(kind == "like" for _, kind in reactions),
             "replies": sum(each.reply_to == post.id for each in standing),
             "reposts": len(reposts),
-            "liked": (viewer, post.id) in self.likes,
+            "liked": (viewer, "like") in reactions,
             "reposted": next((each.id for each in reposts if each.author == viewer), None),
         }
 
-    def _pairs(self, kind, other):
-        latest = self._latest(f"{kind}.removed", f"{kind}.added", lambda event: (event.user, getattr(event, other)))
-        return {pair: e for pair, e in latest.items() if e.type.endswith("added") and not self.gone & set(pair)}
+    def reactors(self, viewer, post_id, kind):
+        """With the time of each, latest first."""
+        found = [(user, e.at) for (user, *what), e in self.reactions.items() if what == [post_id, kind]]
+        shown = [(user, at) for user, at in found if user not in self.suspended and not self.blocked(viewer, user)]
+        return sorted(sorted(shown), key=lambda reactor: reactor[1], reverse=True)
+
+    def reacted(self, user, kind):
+        found = sorted((post, e.at) for (who, post, what), e in self.reactions.items() if (who, what) == (user, kind))
+        posts = [self.posts.get(post) for post, _ in sorted(found, key=lambda each: each[1], reverse=True)]
+        return [self.view(user, post) for post in posts if self.serves(user, post)]
+
+    def replies_below(self, viewer, root, deepest, parent=None, depth=1):
+        """Each with its depth. One that is not served is its id and its parent's."""
+        found = []
+        for post in reversed(self.newest_first) if depth <= deepest else ():
+            if post.reply_to == (parent or root) and post.id != root:
+                below = self.replies_below(viewer, root, deepest, post.id, depth + 1)
+                if self.serves(viewer, post):
+                    found += [(depth, self.view(viewer, post)), *below]
+                elif below:
+                    found += [(depth, (post.id, post.reply_to)), *below]
+        return found
+
+    def ancestors(self, viewer, post):
+        ids, parent = [], post.reply_to
+        while parent and parent not in ids:
+            ids.insert(0, parent)
+            parent = self.posts[parent].reply_to if parent in self.posts else None
+        shown = [self.view(viewer, self.posts[i]) if self.serves(viewer, self.posts.get(i)) else i for i in ids]
+        return [] if post.id in ids else shown
+
+    def relation(self, viewer, user):
+        pair, back = (viewer, user), (user, viewer)
+        return {
+            "following": pair in self.follows,
+            "followed_by": back in self.follows,
+            "requested": pair in self.requests,
+            "requested_by": back in self.requests,
+            "blocking": pair in self.blocks,
+            "blocked_by": back in self.blocks,
+            "muting": pair in self.mutes,
+        }
+
+    def _standing(self, *types):
+        """The relations or reactions that are not removed. In a tie, a type beats those that are listed before it."""
+        latest = {}
+        for event in sorted(self._of(*types), key=lambda event: (event.at, types.index(event.type))):
+            latest[(event.user, event.target) if hasattr(event, "target") else (event.user, event.post, event.kind)] = (
+                event
+            )
+        return {key: e for key, e in latest.items() if not e.type.endswith("removed") and not self.gone & set(key)}
 
     def _flagged(self, raising, lowering, subject):
         return {each for each, event in self._latest(raising, lowering, subject).items() if event.type == raising}
@@ -109,13 +190,32 @@ class PullModel:
         return [event for event in self.events if event.type in types]
 
 
+def folded(text):
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
+def stands_in(phrase, text):
+    def touch(end, neighbour):
+        names = [unicodedata.name(each, "") for each in (end, neighbour)]
+        is_unspaced = any(name.startswith(("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI")) for name in names)
+        return unicodedata.category(neighbour)[0] in "LNM" and not is_unspaced
+
+    phrase, text = folded(phrase), f" {folded(text)} "
+    starts = [start for start in range(1, len(text) - len(phrase)) if text.startswith(phrase, start)]
+    return any(not touch(phrase[0], text[n - 1]) and not touch(phrase[-1], text[n + len(phrase)]) for n in starts)
+
+
 def as_in_the_model(post):
-    """A post that the product served."""
+    """A post that the product served, whose `extra` may still be JSON."""
     if not hasattr(post, "author"):
         return post and post.id
     return {
         "id": post.id,
-        "author": (post.author.id, post.author.name),
+        "author": (post.author.id, post.author.name, msgspec.json.decode(msgspec.json.encode(post.author.extra))),
+        "kind": (post.kind, post.mentions),
+        "muted": post.muted,
+        "reactions": post.reactions,
+        "own_reactions": post.own_reactions,
         "text": post.text,
         "reply_to_author": post.reply_to_author,
         "links": (post.reply_to, as_in_the_model(post.quote_of), as_in_the_model(post.repost_of)),

@@ -51,7 +51,7 @@ def _routes(openapi):
     for route, methods in openapi["paths"].items():
         for method, operation in methods.items():
             name, taken = f"{method.upper()} {route}", operation.get("parameters", ())
-            yield f"{name} answers {min(operation['responses'])}"
+            yield from (f"{name} answers {status}" for status in operation["responses"])
             yield from (f"{name} takes {each['name']}" for each in taken if each["in"] != "path")
     for name, schema in openapi["components"]["schemas"].items():
         yield from (f"JSON {name} has {field}" for field in schema.get("properties", ()) if "." not in name)

@@ -232,7 +232,7 @@ async def test_a_profile_changes_field_by_field_and_shows_on_posts(api, ann, bob
     await api.do("PATCH", path(bob), name="Bob", avatar_url="/b.png", interests=["owls"])
     profile = (await api.do("PATCH", path(bob), avatar_url=None, locked=True)).json()
     assert profile | {"name": "Bob", "avatar_url": None, "interests": ["owls"], "locked": True} == profile
-    assert (await api.view(post))["author"] == {"id": bob, "name": "Bob", "avatar_url": None}
+    assert (await api.view(post))["author"] == {"id": bob, "name": "Bob", "avatar_url": None, "extra": {}}
 
 
 async def test_a_page_costs_the_same_reads_however_long(api, ann, bob, monkeypatch):

@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+from msgspec import UNSET
 
 from feedloom.cli import file_flags as flags
 from feedloom.schemas.errors import InvalidInput
@@ -71,7 +72,7 @@ def advised(read):
 
 
 def pairs(events):
-    return sorted(f"{event.user}>{event.target}" for event in events)
+    return sorted(f"{event.user}>{event.target}" for event in events if event.type != "follow.requested")
 
 
 def json_lines(*rows):
@@ -94,9 +95,13 @@ def two_rows(columns, kept, other):
         json_lines({"user": "a", "target": "b", "accepted": True}, {"user": "c", "target": "d", "accepted": None}),
     ],
 )
-async def test_a_pending_follow_is_left_out_and_counted(read, content):
+async def test_a_pending_follow_becomes_a_request(read, content):
     loaded = await read("follows", content)
-    assert (pairs(loaded.events), loaded.report.counts) == (["a>b"], {"Pending follows skipped": 1})
+    assert (pairs(loaded.events), loaded.report.counts) == (["a>b"], {"Pending follows, loaded as requests": 1})
+    assert [(event.type, event.backfill) for event in loaded.events] == [
+        ("follow.added", True),
+        ("follow.requested", True),
+    ]
 
 
 async def test_a_follow_of_an_unknown_status_is_a_bad_row(read):
@@ -261,13 +266,44 @@ async def test_the_advice_leaves_out_what_is_no_like(data, advised):
 
 
 @pytest.mark.parametrize("content", ["id,protected\na,f\nb,t\n", "id,locked,is_private\na,f,f\nb,f,t\n"])
-async def test_a_protected_user_is_locked_only_on_request(read, advised, content):
-    with pytest.raises(InvalidInput, match=r"anyone sees their public posts.*`visibility` of followers"):
-        await read("users", content)
-    assert [(user.user, user.locked) for user in await advised("users", content, which=-1)] == [
-        ("a", False),
-        ("b", True),
+async def test_a_protected_user_is_private(read, content):
+    assert [(user.user, user.private) for user in (await read("users", content)).events] == [("a", False), ("b", True)]
+
+
+@pytest.mark.parametrize(
+    ("content", "answers"),
+    [("id,followers_only\na,f\nb,t\n", {}), ("id,privacy\na,open\nb,closed\n", {"open": "false", "closed": "true"})],
+)
+async def test_the_advice_makes_private_who_was(advised, content, answers):
+    assert [user.private for user in await advised("users", content, answers)] == [False, True]
+
+
+async def test_a_profile_brings_its_extra_and_muted_words(read):
+    [ann, bob] = (await read("users", 'id,extra,muted_words\nann,"{""bio"": 1}","rain, big game"\nbob,,\n')).events
+    assert (ann.extra, ann.muted_words, bob.extra, bob.muted_words) == ({"bio": 1}, ["rain", "big game"], UNSET, UNSET)
+
+
+async def test_a_kind_that_may_mean_a_draft_is_asked_about(read, advised):
+    content = f'id,author,created_at,kind,mentions\n1,ann,{AT},Photo,"{{bob,7}}"\n2,ann,{AT},draft,\n'
+    [photo] = await advised("posts", content, {"photo": "false", "draft": "true"})
+    assert (photo.kind, photo.mentions) == ("photo", ["bob", "7"])
+    assert [post.kind for post in await advised("posts", content, which=-1)] == ["photo", "draft"]
+
+
+async def test_reactions_take_their_kind_from_a_column_or_a_flag(data, read):
+    await data.posts.apply([created("ann", key="7")])
+    loaded = await read("reactions", "user_id,post_id,reaction\na,7,Love\na,7,like\nb,7,\N{OWL}\nc,7,\n")
+    assert [(each.type, each.kind) for each in loaded.events] == [("reaction.added", "love"), ("like.added", "like")]
+    assert (loaded.report.bad_rows, "--values" in loaded.reports[0]) == (2, True)
+    assert [each.kind for each in (await read("reactions", "user,post\na,7\n", "--set kind=bookmark")).events] == [
+        "bookmark"
     ]
+
+
+async def test_a_deleted_reply_keeps_its_place_in_the_thread(read):
+    content = f"id,author,created_at,reply_to,deleted\n1,ann,{AT},,f\n2,ann,{AT},1,t\n3,ann,{AT},9,t\n"
+    root, *deleted = [event for event in (await read("posts", content)).events if event.type == "post.created"]
+    assert [event.reply_to for event in deleted] == [root.id, None]
 
 
 @pytest.mark.parametrize(

@@ -80,12 +80,15 @@ async def test_the_summary_names_the_site_and_counts_what_is_no_new_follow(own_a
     await own_api.create(cy, text="for followers", visibility="followers")
     rows = f"follower_id,followed_id,accepted\n{ann},{cy},t\n{bob},{cy},f\n{ann},{cy},t\n"
     loaded, *counts, site = (await load(own_api, "follows", rows)).stdout.splitlines()
-    assert (loaded[:16], counts) == ("Loaded 1 follows", ["Pending follows skipped: 1", "Repeated rows: 1"])
+    assert (loaded[:16], counts) == ("Loaded 2 follows", ["Pending follows, loaded as requests: 1", "Repeated rows: 1"])
     settings = own_api.site.settings
     places = [settings.data_dir] if settings.embedded else [settings.kafka, settings.cassandra, settings.keyspace_name]
     places.append(settings.postgres.rpartition("@")[2])
     assert all(each in site for each in [settings.keyspace_name, *places]), site
     assert [await texts(own_api, reader) for reader in (ann, bob)] == [["for followers"], []]
+    assert await own_api.all_ids(path(cy, "follow-requests")) == [bob]
+    await load(own_api, "follows", f"{bob} {cy}\n")
+    assert (await texts(own_api, bob), await own_api.all_ids(path(cy, "follow-requests"))) == (["for followers"], [])
 
 
 async def test_flags_supply_a_column_and_join_two(own_api, ann, bob):

@@ -14,6 +14,7 @@ from feedloom.storage.inbox.coverage import ALL_PULLED
 from feedloom.storage.inbox.inboxes import OpenInbox
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor
+from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.home.merge import HomeEntries, HomeSources
 from feedloom.timeline.home.runs import HomeRuns
 from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
@@ -59,12 +60,14 @@ class Home:
         return cls(data, viewer, HomeEntries(data, sources, pulled.get(ALL_PULLED), heads), request_activation)
 
     async def page(
-        self, present: Present[T], limit: int, start: HomeCursor | None
+        self, present: Present[T], limit: int, start: HomeCursor | None, only: PostFilter | None = None
     ) -> tuple[dict[int, T], HomeCursor | None]:
         """Once a repost is shown, the pass leaves out its original and the other reposts of that."""
         data, originals = self._data, dict.fromkeys(start.originals if start else ())
 
         def shows(context: PostContext, post: ReadyPost) -> bool:
+            if only and not only.passes(post):
+                return False
             if why_hidden(context, post, on_home=True) or (post.repost_of or post.id) in originals:
                 return False
             if post.repost_of:
@@ -80,11 +83,12 @@ class Home:
         remembered = tuple(originals)[-data.bounds.remembered_originals :]
         return posts, HomeCursor(last_id, remembered, runs.top if runs else None)
 
-    async def still_shown(self, ids: Sequence[int]) -> list[Post]:
+    async def still_shown(self, ids: Sequence[int], only: PostFilter | None) -> list[Post]:
         shown: list[Post] = []
         for some in chunks(ids, self._data.bounds.entries_per_round):
             context = await PostLoader(self._data, self.viewer, hot=True).load(dict.fromkeys(some))
-            shown += filter(None, [present_if_served(context, post_id, on_home=True) for post_id in some])
+            wanted = [each for each in some if each in context.posts and (not only or only.passes(context.posts[each]))]
+            shown += filter(None, [present_if_served(context, post_id, on_home=True) for post_id in wanted])
         return shown
 
     def _load(self, entries: list[Entry]) -> Awaitable[PostContext]:

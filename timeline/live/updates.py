@@ -14,6 +14,7 @@ from feedloom.schemas.views import NewPosts, StreamEvent
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.tail import Position
 from feedloom.timeline.cursors import PollToken, decode_cursor, encode_cursor
+from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.live.recent_changes import Change, RecentChange, RecentChanges
 from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
 from feedloom.timeline.presenting import present_if_served
@@ -50,16 +51,18 @@ class LiveUpdates:
         self._recent.refuse_other_generation(token.generation)
         return token
 
-    async def new_posts(self, reader: str, poll: str, limit: int) -> NewPosts:
-        batch = await self._since(reader, await self.resume(poll), limit, ["created"], hot=False)
+    async def new_posts(self, reader: str, poll: str, limit: int, only: PostFilter | None = None) -> NewPosts:
+        batch = await self._since(reader, await self.resume(poll), limit, ["created"], only, hot=False)
         posts = {int(event.post.id): event.post for event in batch.events if event.post}
         return NewPosts([posts[i] for i in sorted(posts, reverse=True)], encode_cursor(batch.token), batch.more)
 
-    async def events(self, reader: str, token: PollToken) -> Batch:
+    async def events(self, reader: str, token: PollToken, only: PostFilter | None = None) -> Batch:
         """All the streams of a process share each post's one load."""
-        return await self._since(reader, token, _EVENTS_PER_BATCH, get_args(Change), hot=True)
+        return await self._since(reader, token, _EVENTS_PER_BATCH, get_args(Change), only, hot=True)
 
-    async def _since(self, reader: str, token: PollToken, limit: int, changes: Collection[Change], hot: bool) -> Batch:
+    async def _since(
+        self, reader: str, token: PollToken, limit: int, changes: Collection[Change], only: PostFilter | None, hot: bool
+    ) -> Batch:
         self._recent.refuse_other_generation(token.generation)
         if not self._recent.has_changes_after(token.position):
             return Batch([], token)
@@ -78,7 +81,7 @@ class LiveUpdates:
                     return Batch(events, token, more=True, authors=authors)
                 was_shown = recent.change == "created" and recent.post_id in token.shown
                 token, judged = _past(token, recent), judged + 1
-                if not was_shown and (event := _judge(context, recent, token)):
+                if not was_shown and (event := _judge(context, recent, token, only)):
                     events.append(event)
             if len(recent_changes) < count:
                 break
@@ -104,15 +107,21 @@ def _past(token: PollToken, recent: RecentChange) -> PollToken:
     return PollToken(position, tuple(each for each in token.shown if each != recent.post_id), token.generation)
 
 
-def _judge(context: PostContext, recent: RecentChange, token: PollToken) -> StreamEvent | None:
+def _judge(context: PostContext, recent: RecentChange, token: PollToken, only: PostFilter | None) -> StreamEvent | None:
     stored = context.posts.get(recent.post_id)
     if stored is None or stored.author != recent.author:  # the event was refused, or is a stranger's
+        return None
+    if only and not stored.deleted and not only.passes(stored):  # a deleted post no longer has its kind
         return None
     if post := present_if_served(context, stored.id, on_home=True):
         if recent.change == "removed":  # it has been unhidden since, which a later change tells
             return None
         return StreamEvent("post" if recent.change == "created" else "edit", post.id, encode_cursor(token), post)
-    was_private = why_hidden(context, msgspec.structs.replace(stored, hidden=False), on_home=True) == "private"
-    if (recent.change == "removed" and not was_private) or (recent.change == "restricted" and was_private):
+    reason = why_hidden(context, msgspec.structs.replace(stored, hidden=False), on_home=True)
+    if reason == "private":
+        is_taken_away = recent.change == "restricted"
+    else:
+        is_taken_away = recent.change == "removed" or (reason == "muted_word" and recent.change != "created")
+    if is_taken_away:
         return StreamEvent("delete", str(stored.id), encode_cursor(token))
     return None

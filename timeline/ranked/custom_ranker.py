@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Se
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -78,13 +78,18 @@ class CustomRanker:
 
 def _own_copy(post: P) -> P:
     """The scorer may change what it is given, and a post shares its parts with other requests."""
-    parts: dict[str, object] = {"tags": list(post.tags), "extra": msgspec.json.decode(msgspec.json.encode(post.extra))}
+    parts = {name: _copied(getattr(post, name)) for name in ("tags", "extra", "mentions", "reactions", "own_reactions")}
+    parts["author"] = replace(post.author, extra=_copied(post.author.extra))
     parts |= {
         name: _own_copy(part) for name in ("quote_of", "repost_of") if isinstance(part := getattr(post, name), Post)
     }
     if isinstance(post, RankedPost):
         parts["rank"] = replace(post.rank)
     return replace(post, counts=replace(post.counts), **parts)
+
+
+def _copied(value: object) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def _scores(answer: Iterable[float], count: int) -> list[float]:

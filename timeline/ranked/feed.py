@@ -8,6 +8,7 @@ from feedloom.schemas.views import Page, Post, Rank, RankedPost
 from feedloom.storage.facts.reactions import Recent
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import RankedCursor, decode_cursor, encode_cursor
+from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.post_context import Viewer
 from feedloom.timeline.post_reads import PostReads
 from feedloom.timeline.presenting import present
@@ -26,7 +27,9 @@ class RankedFeed:
     def ranker_failures(self) -> int:
         return self._custom.failures if self._custom else 0
 
-    async def page(self, reader: str, limit: int = 20, cursor: str | None = None) -> Page[RankedPost]:
+    async def page(
+        self, reader: str, limit: int = 20, cursor: str | None = None, only: PostFilter | None = None
+    ) -> Page[RankedPost]:
         start = decode_cursor(cursor, RankedCursor)
         rest = start.rest if start else None
         await self._data.versions.current()  # an idle process knows only then whether it has a cache
@@ -37,10 +40,10 @@ class RankedFeed:
             return Page([], None)
         interests = await load_interests(self._data, self._settings, reader, home.viewer, recent.get(reader))
 
-        waiting = await self._scored(interests, await home.still_shown(start.unserved)) if start else []
+        waiting = await self._scored(interests, await home.still_shown(start.unserved, only)) if start else []
         more = not start or rest is not None
         while more and len(waiting) < limit:
-            batch, rest = await home.page(present, self._settings.rank_candidates, rest)
+            batch, rest = await home.page(present, self._settings.rank_candidates, rest, only)
             scored = await self._scored(interests, list(batch.values()))
             waiting += sorted(scored, key=lambda post: (post.rank.score, int(post.id)), reverse=True)
             more = rest is not None

@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 
-from msgspec.structs import replace
-
 from feedloom.facts.kinds import Facts
 from feedloom.facts.later_acts import dated_after_earlier_acts
 from feedloom.runtime.concurrency import chunks_from_thread
 from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import Event, PostCreated
+from feedloom.schemas.events import Event
 from feedloom.schemas.times import system_clock
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.sqlite.file import scratch_database
 from feedloom.streams.admission import END_OF_TIME, admit
 from feedloom.transfer.export import AHEAD_ENDING
 from feedloom.transfer.importing import plain_tables as plain
-from feedloom.transfer.importing.post_import import PostImport, fill_with_likes
+from feedloom.transfer.importing.post_import import PostImport, fill_with_reactions
 from feedloom.transfer.importing.post_index import PostIndex
+from feedloom.transfer.importing.post_rows import LIKES, REACTIONS
 from feedloom.transfer.importing.revisions import revise
 from feedloom.transfer.importing.spool import ROWS_AT_ONCE, Spool
 from feedloom.transfer.tabular.layout import has_content
@@ -31,6 +30,7 @@ class FileKind(StrEnum):
     FOLLOWS = "follows"
     POSTS = "posts"
     LIKES = "likes"
+    REACTIONS = "reactions"
     BLOCKS = "blocks"
     MUTES = "mutes"
     USERS = "users"
@@ -43,6 +43,7 @@ _PLAIN = {
     FileKind.MUTES: (plain.MUTES, plain.mute_events),
     FileKind.USERS: (plain.USERS, plain.user_events),
 }
+_OF_REACTIONS = {FileKind.LIKES: LIKES, FileKind.REACTIONS: REACTIONS}
 
 
 async def fill_spool(
@@ -56,7 +57,7 @@ async def fill_spool(
     observe: Observer | None = None,
 ) -> None:
     """It only reads the store. `observe` sees the events of the kinds that name no post."""
-    if kind in (FileKind.POSTS, FileKind.LIKES):
+    if kind is FileKind.POSTS or kind in _OF_REACTIONS:
         await _fill_with_references(kind, table, spool, data, dry_run)
         return
     if kind is FileKind.EVENTS:
@@ -66,8 +67,9 @@ async def fill_spool(
     else:
         shape, convert = _PLAIN[kind]
         rows = table.read(shape, lambda row: [(row.line, list(convert(row)))])
+    may_approve = kind is FileKind.FOLLOWS and await data.follow_requests.has_any()
     async for chunk in chunks_from_thread(rows, ROWS_AT_ONCE):
-        if kind is FileKind.USERS or table.fields & {"close_friend", "reposts"}:
+        if kind is FileKind.USERS or may_approve or table.fields & {"close_friend", "reposts"}:
             chunk = await revise(chunk, data.store)
         if kind is FileKind.EVENTS and data.clock_history.set_back:
             chunk = [(line, [await dated_after_earlier_acts(event, facts, data)]) for line, [event] in chunk]
@@ -84,10 +86,10 @@ async def _fill_with_references(kind: FileKind, table: Table, spool: Spool, data
         raise InvalidInput(f"--id-map: there is no folder {map_path.parent}")
     with scratch_database() as db:
         index = PostIndex(db, data)
-        if map_path and (kind is FileKind.LIKES or map_path.exists()):
+        if map_path and (kind in _OF_REACTIONS or map_path.exists()):
             index.read_map(map_path)
-        if kind is FileKind.LIKES:
-            await fill_with_likes(table, index, spool)
+        if kind in _OF_REACTIONS:
+            await fill_with_reactions(table, _OF_REACTIONS[kind], index, spool)
             return
         await PostImport(table, db, index, data).fill(spool)
         if map_path and not dry_run:
@@ -103,4 +105,4 @@ def _event_rows(table: Table) -> Iterator[tuple[int, list[Event]]]:
             except InvalidInput as error:
                 table.report.bad(line, error)
             else:
-                yield line, [replace(event, backfill=True) if isinstance(event, PostCreated) else event]
+                yield line, [event]

@@ -64,6 +64,9 @@ USERS = Shape(
         "avatar_url": "avatar",
         "interests": "",
         "locked": "is_locked",
+        "private": "is_private protected is_protected",
+        "extra": "",
+        "muted_words": "",
         "at": "updated_at",
         "suspended": "is_suspended",
         "suspended_at": "",
@@ -105,7 +108,10 @@ def user_events(row: Row) -> Iterator[Event]:
         name=row.text("name") or UNSET,
         avatar_url=row.optional("avatar_url") or UNSET,
         interests=row.labels("interests") or UNSET,
-        locked=row.is_flagged("locked") or (False if row.optional("locked") else UNSET),
+        locked=UNSET if (locked := row.flag("locked")) is None else locked,
+        private=UNSET if (private := row.flag("private")) is None else private,
+        extra=row.json_object("extra") if row.optional("extra") else UNSET,
+        muted_words=UNSET if (words := row.labels("muted_words")) is None else words,
     )
 
 
@@ -120,7 +126,8 @@ def _relation_events(row: Row, kind: type[RelationEvent], plural: str, options: 
         row.report.counts[f"Self-{plural} skipped"] += 1
     elif status == "deleted" or row.is_flagged(*DELETION):
         row.report.counts["Deleted rows skipped"] += 1
-    elif status == "pending" or row.is_flagged("pending"):
-        row.report.counts["Pending follows skipped"] += 1
     else:
+        if status == "pending" or row.is_flagged("pending"):
+            row.report.counts["Pending follows, loaded as requests"] += 1
+            kind = events.FollowRequested
         yield kind(v=1, at=row.time("at") or NO_TIME, user=user, target=target, **options)

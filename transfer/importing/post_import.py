@@ -19,10 +19,11 @@ from feedloom.storage.facts.post_keys import key_name
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.sqlite.file import Connection
 from feedloom.transfer.importing.post_index import PostIndex, unresolved
-from feedloom.transfer.importing.post_rows import LIKES, POSTS, Draft, like_drafts, post_drafts
+from feedloom.transfer.importing.post_rows import POSTS, Draft, post_drafts, reaction_drafts
 from feedloom.transfer.importing.references import Reference
 from feedloom.transfer.importing.revisions import revise
 from feedloom.transfer.importing.spool import REPEATED, ROWS_AT_ONCE, Spool
+from feedloom.transfer.tabular.columns import Shape
 from feedloom.transfer.tabular.table import Table
 
 _DRAFT = msgspec.json.Decoder(Draft)
@@ -134,8 +135,7 @@ class PostImport:
         return placed
 
     async def _link(self, rows: list[tuple[int, int, Draft]]) -> list[tuple[int, list[Event]]]:
-        living = [draft for _, _, draft in rows if draft.status != "deleted"]
-        targets = await self._index.resolve({link for draft in living for link in draft.links.values()})
+        targets = await self._index.resolve({link for _, _, draft in rows for link in draft.links.values()})
         linked = []
         for line, post_id, draft in rows:
             try:
@@ -148,7 +148,8 @@ class PostImport:
 def _events(post_id: int, draft: Draft, targets: Mapping[Reference, int]) -> list[Event]:
     key, author = draft.name.key, draft.event.author
     if draft.status == "deleted":
-        return deleted_post(post_id, author, key and key_digest(key))
+        parent = targets.get(draft.links["reply_to"]) if "reply_to" in draft.links else None
+        return deleted_post(post_id, author, parent, key and key_digest(key))
     for field, link in draft.links.items():
         if link not in targets and link.own != "0":  # which some tables have for no link
             raise unresolved(link, field)
@@ -162,8 +163,8 @@ def _events(post_id: int, draft: Draft, targets: Mapping[Reference, int]) -> lis
     ]
 
 
-async def fill_with_likes(table: Table, index: PostIndex, spool: Spool) -> None:
-    async for rows in chunks_from_thread(table.read(LIKES, like_drafts), ROWS_AT_ONCE):
+async def fill_with_reactions(table: Table, shape: Shape, index: PostIndex, spool: Spool) -> None:
+    async for rows in chunks_from_thread(table.read(shape, reaction_drafts), ROWS_AT_ONCE):
         posts = await index.resolve({draft.post for _, draft in rows})
         for line, (post, _) in rows:
             if post not in posts:

@@ -1,4 +1,4 @@
-"""Rows of posts and likes, read as far as they can be without knowing any other row."""
+"""Rows of posts and reactions, read as far as they can be without knowing any other row."""
 
 import hashlib
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from feedloom.schemas.errors import InvalidInput, InvalidValue
-from feedloom.schemas.events import LINK_FIELDS, LikeAdded, PostCreated, check_time, encode_event
-from feedloom.schemas.fields import TEXT_CHARACTERS, Visibility
+from feedloom.schemas.events import LINK_FIELDS, AnyReactionEvent, PostCreated, check_time, encode_event, reaction_event
+from feedloom.schemas.fields import LIKE, TEXT_CHARACTERS, Visibility, parse_word
 from feedloom.schemas.ids import EPOCH_MS, parse_user_id
 from feedloom.schemas.times import NO_TIME, system_clock, to_micros
 from feedloom.streams.admission import admit_despite_misspelling
@@ -18,7 +18,8 @@ from feedloom.transfer.importing.plain_tables import AT, DELETION, LEFT_OUT
 from feedloom.transfer.importing.references import Reference, check_date, read_reference
 from feedloom.transfer.tabular.cells import read_id
 from feedloom.transfer.tabular.columns import Shape
-from feedloom.transfer.tabular.risky_columns import RISKY_FOR_LIKES, RISKY_FOR_POSTS
+from feedloom.transfer.tabular.open_questions import values_flag
+from feedloom.transfer.tabular.risky_columns import RISKY_FOR_LIKES, RISKY_FOR_POSTS, RISKY_FOR_REACTIONS
 from feedloom.transfer.tabular.row import Row, Vocabulary
 
 POSTS = Shape(
@@ -37,6 +38,8 @@ POSTS = Shape(
         "repost_of": "repost_of_id repost_id reblog_of_id retweet_of retweet_of_id",
         "tags": "hashtags",
         "extra": "",
+        "kind": "",
+        "mentions": "",
         "status": "",
         "hidden": "is_hidden",
         "hidden_at": "",
@@ -45,12 +48,25 @@ POSTS = Shape(
     (("author",), ("id", "created_at", "at")),
     risky_columns=RISKY_FOR_POSTS,
     likely={"author": "(creator|writer|owner|poster|createdby|postedby|by|username|screenname)(person)?(id)?"},
+    doubted=("kind",),
 )
 LIKES = Shape(
     "like.added",
     {"user": "user_id account_id liker liker_id", "post": "post_id status_id", "at": f"{AT} liked_at", **LEFT_OUT},
     (("user",), ("post",)),
     risky_columns=RISKY_FOR_LIKES,
+)
+REACTIONS = Shape(
+    "reaction.added",
+    {
+        "user": "user_id account_id",
+        "post": "post_id status_id",
+        "kind": "reaction reaction_kind reaction_type",
+        "at": f"{AT} reacted_at",
+        **LEFT_OUT,
+    },
+    (("user",), ("post",), ("kind",)),
+    risky_columns=RISKY_FOR_REACTIONS,
 )
 
 _PLACEHOLDER = "1"
@@ -79,9 +95,9 @@ class Draft(Struct, array_like=True):
         return hashlib.blake2b(msgspec.json.encode(identity), digest_size=16).digest()
 
 
-class LikeDraft(NamedTuple):
+class ReactionDraft(NamedTuple):
     post: Reference
-    event: LikeAdded
+    event: AnyReactionEvent
 
 
 def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
@@ -105,22 +121,39 @@ def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
     event = PostCreated(v=1, at=stamp, id=_PLACEHOLDER, author=row.id("author"), backfill=True)
     links = {}
     if status == "deleted":
-        with suppress(InvalidInput):  # these never reach the log, and serve only to know the post again
+        with suppress(InvalidInput):  # but for its parent, these serve only to know the post again
             event.text, links = (row.text("text") or "")[:TEXT_CHARACTERS], _links(row)
     else:
         links = _links(row)
         event.text, event.visibility, event.edited_at = row.text("text") or "", visibility, edited_at
         event.tags, event.extra = row.labels("tags") or [], row.json_object("extra")
+        if "repost_of" not in links:  # which has neither, though tables often call its kind `repost`
+            event.kind, event.mentions = (
+                _kind(row),
+                [read_id(each, "mentions") for each in row.labels("mentions") or ()],
+            )
     admit_despite_misspelling(encode_event(event), system_clock())
     yield row.line, Draft(name, created_ms, links, status, event)
 
 
-def like_drafts(row: Row) -> Iterator[tuple[int, LikeDraft]]:
+def reaction_drafts(row: Row) -> Iterator[tuple[int, ReactionDraft]]:
+    """A table with no kinds is one of likes."""
     if row.is_flagged(*DELETION):
         row.report.counts["Deleted rows skipped"] += 1
-    else:
-        event = LikeAdded(v=1, at=row.time("at") or NO_TIME, user=row.id("user"), post=_PLACEHOLDER)
-        yield row.line, LikeDraft(read_reference(row.id("post"), "post", row.options.ids), event)
+        return
+    if not (kind := _kind(row) if "kind" in row.sources else LIKE):
+        raise InvalidValue("kind: is empty")
+    event = reaction_event(kind, removed=False, at=row.time("at") or NO_TIME, user=row.id("user"), post=_PLACEHOLDER)
+    yield row.line, ReactionDraft(read_reference(row.id("post"), "post", row.options.ids), event)
+
+
+def _kind(row: Row) -> str | None:
+    if not (cell := row.optional("kind")):
+        return None
+    try:
+        return parse_word(cell.lower(), "kind")
+    except InvalidValue as error:
+        raise InvalidValue(f"{error}. Map it with {values_flag([('kind', [cell[:40]])])}") from None
 
 
 def _name(row: Row) -> Reference:

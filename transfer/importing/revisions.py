@@ -41,7 +41,7 @@ async def _load(batch: list[Event], store: Store, fresh_posts: Container[int]) -
     stored |= {(USERS, key): cells for key, cells in (await store.get(USERS, users)).items()}
     followers = defaultdict(list)
     for event in batch:
-        if isinstance(event, events.FollowAdded):
+        if isinstance(event, events.FollowAdded | events.FollowRequested):
             followers[event.target].append(event.user)
 
     async def load_follows(target: str) -> None:
@@ -66,7 +66,9 @@ def _revised(event: Event, stored: _Stored) -> Event | None:
             relinked = any(getattr(post, f) != (int(getattr(event, f) or 0) or None) for f in LINK_FIELDS)
     elif isinstance(event, events.AnyUserEvent) and (cells := stored.get((USERS, event.user), [])):
         writes = list(user_writes(event))
-    elif isinstance(event, events.FollowAdded) and (cells := stored.get((RELATIONS, event.user), [])):
+    elif isinstance(event, events.FollowAdded | events.FollowRequested) and (
+        cells := stored.get((RELATIONS, event.user), [])
+    ):
         writes = [
             Write([event.user], f"{RelationKind.FOLLOW}/{event.target}", Relation.of(event).register, event.stamp)
         ]

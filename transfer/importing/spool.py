@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 
 from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import Event, LikeAdded, RelationEvent, UserEvent, check_dates, is_ahead
+from feedloom.schemas.events import AnyReactionEvent, Event, RelationEvent, UserEvent, check_dates, is_ahead
 from feedloom.schemas.times import system_clock
 from feedloom.schemas.topics import FACT_TOPICS, Topic
 from feedloom.storage.sqlite.file import Connection
@@ -30,11 +30,13 @@ class Spool:
     ) -> None:
         """Each with its line. A row's events are taken together or not at all.
 
-        A row repeats another that is about the same relation, like or user; or with `whole`, one that is the same.
+        A row repeats another that is about the same relation, reaction or user; or with `whole`, one that is the same.
         Whole events have been checked already, and may be dated ahead on purpose. `checked` ones lacked only their ids.
         """
         now, taken = system_clock(), []
         for line, events in rows:
+            for event in events:
+                event.backfill = True
             messages = [message_for(event) for event in events]
             try:
                 for message, event in zip(messages, events, strict=True):
@@ -81,6 +83,6 @@ class Spool:
 def _subject(event: Event) -> tuple[str, ...]:
     if isinstance(event, RelationEvent):
         return str(event.user), str(event.target)
-    if isinstance(event, LikeAdded):
-        return str(event.user), str(event.post)
+    if isinstance(event, AnyReactionEvent):
+        return str(event.user), str(event.post), event.kind
     return (str(event.user),) if isinstance(event, UserEvent) else ()

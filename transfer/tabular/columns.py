@@ -10,7 +10,18 @@ from feedloom.transfer.tabular.options import FileOptions
 from feedloom.transfer.tabular.risky_columns import RiskyColumn
 
 NOT = "not:"
-FLAGS = ("deleted", "deleted_at", "hidden", "hidden_at", "suspended", "suspended_at", "locked", "pending", "skip")
+FLAGS = (
+    "deleted",
+    "deleted_at",
+    "hidden",
+    "hidden_at",
+    "suspended",
+    "suspended_at",
+    "locked",
+    "private",
+    "pending",
+    "skip",
+)
 """The fields that are true or false, and may be given as the time at which they became true."""
 
 
@@ -28,6 +39,8 @@ class Shape:
     risky_columns: tuple[RiskyColumn, ...] = ()
     likely: Mapping[str, str] = field(default_factory=dict)
     """For a required field, a pattern of the names that are worth suggesting."""
+    doubted: tuple[str, ...] = ()
+    """Fields whose column is checked like one that is not read, until `--columns` names it."""
 
 
 class Source(NamedTuple):
@@ -95,6 +108,10 @@ class Columns:
         """Whether the user has said that it does not matter."""
         usual, _ = self._usual.get(squeezed(column), ("", False))
         return squeezed(column) in self._ignored or self.chosen.get(usual) == []
+
+    def is_trusted(self, column: str) -> bool:
+        """Whether it is read as a field, with no doubt about what it holds."""
+        return bool(name := self.field_of(column)) and (name in self.chosen or name not in self.shape.doubted)
 
     def field_of(self, column: str) -> str | None:
         if named := self._named.get(name := squeezed(column)):

@@ -21,6 +21,8 @@ class Unread:
     risk: RiskyColumn
     beside: Sequence[Source]
     """The columns that are read as the field that it may hold."""
+    read_as: str | None = None
+    """The field that it fills if there is no cause for doubt."""
     rows: int = 0
     line: int | None = None
     """The first on which it matters."""
@@ -46,8 +48,10 @@ class OpenQuestions:
         """The doubtful among these columns, each with its place."""
         columns, watched = self._columns, []
         for place, name in enumerate(names):
-            if not (columns.field_of(name) or columns.is_dismissed(name)) and (risk := self._risk(name, sources)):
-                unread = Unread(Source(name, place, risk.negated), risk, sources.get(risk.field, ()))
+            if not (columns.is_trusted(name) or columns.is_dismissed(name)) and (risk := self._risk(name, sources)):
+                unread = Unread(
+                    Source(name, place, risk.negated), risk, sources.get(risk.field, ()), columns.field_of(name)
+                )
                 watched.append((place, self._unread.setdefault(name, unread)))
         if len(self._unread) > _MOST_COLUMNS:
             raise InvalidInput(f"over {_MOST_COLUMNS} columns may change what a row means. Export fewer columns")
@@ -109,17 +113,23 @@ def values_flag(codes: Iterable[tuple[str, Iterable[str]]]) -> str:
 def _about_columns(risk: RiskyColumn, group: list[Unread]) -> str:
     names = [flag_name(unread.source.column) for unread in group]
     flags = choice(risk.field, [*group[0].beside, *(unread.source for unread in group)])
+    kept = ",".join(f"{each.read_as}={flag_name(each.source.column)}" for each in group if each.read_as)
+    flags += f",{kept}" if kept else ""
     if risk.coded:
-        flags += f" {values_flag(zip(names, (unread.codes for unread in group), strict=True))}"
+        labels = [risk.field if each.read_as else name for name, each in zip(names, group, strict=True)]
+        flags += f" {values_flag(zip(labels, (unread.codes for unread in group), strict=True))}"
         flags += f", where WORD is true for `{risk.field}`, or false"
     line = min((unread.line for unread in group if unread.line), default=None)
     found = " and ".join(ascii(unread.source.column[:100]) for unread in group) + (
         f" (see line {line})" if line else ""
     )
     ignore = f"pass --ignore {','.join(names)}"
+    if kept:
+        others = [name for name, each in zip(names, group, strict=True) if not each.read_as]
+        ignore = f"pass --columns {kept}" + (f" --ignore {','.join(others)}" if others else "")
     if any(unread.nested for unread in group):
         return f"{found} may {risk.meaning}. If so, export that as a column `{risk.field}`. Then {ignore}"
-    advice = f"{found} may {risk.meaning}. {risk.condition or 'If so,'} pass {flags}"
+    advice = f"{found} may {risk.meaning}. If so, pass {flags}"
     return advice if risk.plain else f"{advice}. If not, {ignore}"
 
 

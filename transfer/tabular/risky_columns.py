@@ -25,8 +25,6 @@ class RiskyColumn:
     """A further field for which `--columns FIELD=` means that it is to be ignored."""
     plain: bool = False
     """Its name leaves so little doubt that `--ignore` is not advised."""
-    condition: str = ""
-    """What the user must do first."""
     only_if_codes: bool = False
     """It does not count if it has many values, as names and titles do."""
 
@@ -138,16 +136,9 @@ RISKY_FOR_LIKES = (
     _SECRET,
     *risky_for_relations("like|favou?rite|post|status|tweet"),
 )
+RISKY_FOR_REACTIONS = (_SECRET, _DELETED, _ENDED, _IN_FORCE, _ROW_STATE, _typed("post|status|tweet"))
 RISKY_FOR_USERS = (
-    RiskyColumn(
-        _PRIVATE,
-        "say whose posts only followers see. Feedloom has no such accounts: a `locked` user approves followers, "
-        "but anyone sees their public posts",
-        "locked",
-        _is_no,
-        plain=True,
-        condition="Import those users' posts with a `visibility` of followers, and then",
-    ),
+    RiskyColumn(_PRIVATE, "say whose posts only followers see", "private", _is_no),
     _DELETED,
     RiskyColumn(
         f"(is)?(banned|suspended|disabled|deactivated|blocked|inactive){_WHEN}|(banned|suspended)(till|until)",
@@ -159,11 +150,10 @@ RISKY_FOR_USERS = (
     RiskyColumn(_STATE, "say which users must not be shown", "suspended", _none_of(f"{_GRAVE}|-?[0-9]+"), coded=True),
     RiskyColumn(
         "(profile|account)?(privacy|visibility)|(is)?public",
-        "say whose posts only followers see, which Feedloom knows for each post and not for a user",
-        "locked",
+        "say whose posts only followers see",
+        "private",
         _one_of("public|everyone|open|t|true|yes"),
         coded=True,
-        condition="Import those users' posts with a `visibility` of followers, and then",
     ),
 )
 RISKY_FOR_POSTS = (

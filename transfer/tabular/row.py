@@ -106,6 +106,10 @@ class Row:
                     return True
         return False
 
+    def flag(self, field: str) -> bool | None:
+        """None if the row leaves it open."""
+        return self.is_flagged(field) or (False if self.optional(field) else None)
+
     def labels(self, field: str) -> list[str] | None:
         return cells.read_labels(self.text(field) or "", field) if self.optional(field) else None
 

@@ -1,4 +1,4 @@
-"""Made-up follows, posts and reactions for the demo."""
+"""Made-up follows, profiles, posts and reactions for the demo."""
 
 import itertools
 import random
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from feedloom.schemas.events import Event, FollowAdded, LikeAdded, PostCreated
+from feedloom.schemas.events import Event, FollowAdded, FollowRequested, PostCreated, UserUpdated, reaction_event
 from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
 from feedloom.schemas.times import NO_TIME, SECOND, Clock, from_micros
 
@@ -22,7 +22,10 @@ _HISTORY_MICROS = 3 * 86_400 * SECOND
 _UPDATES = ("New photos from", "Two places left for", "Notes from", "A date is set for", "Thanks to all who came to")
 _OCCASIONS = ("the open day", "the night walk", "the spring fair", "the beginners' class", "the repair evening")
 _ANSWERS = ("Count us in", "Is there parking?", "Can we bring the kids?", "We can lend a table")
-_MOST_LIKES = 6
+_MOST_REACTIONS = 6
+_REACTION_KINDS = ("like", "like", "like", "like", "love", "wow", "bookmark")
+_KINDS = {"New photos from": "photo", "A date is set for": "event"}
+_PRIVATE_GROUP, _MUTED_WORDS = "choir", ["parking"]
 
 
 def community(rng: random.Random) -> Iterator[FollowAdded]:
@@ -31,6 +34,25 @@ def community(rng: random.Random) -> Iterator[FollowAdded]:
     for club in clubs:
         for target in (CELEBRITY, *rng.sample([other for other in clubs if other != club], _FOLLOWS_EACH)):
             yield FollowAdded(v=1, at=NO_TIME, user=club, target=target)
+
+
+def profiles(follows: Sequence[FollowAdded], rng: random.Random) -> Iterator[Event]:
+    """For the community. The choirs are private and each has a request waiting, and the cyclists mute a word."""
+    clubs, following = sorted({follow.user for follow in follows}), {(each.user, each.target) for each in follows}
+    yield UserUpdated(v=1, at=NO_TIME, user=CELEBRITY, name="The Observatory", extra={"bio": "Open on clear nights"})
+    for club in clubs:
+        group, _, town = club.partition("-")
+        yield UserUpdated(
+            v=1,
+            at=NO_TIME,
+            user=club,
+            extra={"handle": f"{group}{town}", "bio": f"The {group} of town {town}"},
+            private=group == _PRIVATE_GROUP,
+            muted_words=_MUTED_WORDS if group == "cyclists" else [],
+        )
+        if group == _PRIVATE_GROUP:
+            strangers = [other for other in clubs if other != club and (other, club) not in following]
+            yield FollowRequested(v=1, at=NO_TIME, user=rng.choice(strangers), target=club)
 
 
 class GraphSample:
@@ -67,18 +89,19 @@ class GraphSample:
 
 
 def past_activity(sample: GraphSample, now_micros: int, rng: random.Random) -> Iterator[Event]:
-    """Posts, of which followers like some, answer some and repost some."""
+    """Posts, of which followers react to some, answer some and repost some."""
     numbers, fans = itertools.count(), sample.fans
     for author in sample.authors:
         post = made_up_post(author, now_micros - SECOND - rng.randrange(_HISTORY_MICROS), next(numbers), rng)
         yield post
         if rng.random() < 0.25:
-            yield from likes(post, fans[author], rng)
+            yield from reactions(post, fans[author], rng)
         if rng.random() < 0.2:
             at_micros = rng.randrange(post.stamp, now_micros)
-            yield rng.choice([reply, repost])(
-                made_up_post(rng.choice(fans[author]), at_micros, next(numbers), rng), post
-            )
+            response = made_up_post(rng.choice(fans[author]), at_micros, next(numbers), rng)
+            yield (response := rng.choice([reply, repost])(response, post))
+            if response.reply_to and rng.random() < 0.3:
+                yield reply(made_up_post(author, rng.randrange(at_micros, now_micros), next(numbers), rng), response)
 
 
 def fresh_activity(authors: Sequence[str], now_micros: int, rng: random.Random) -> Iterator[Event]:
@@ -87,7 +110,7 @@ def fresh_activity(authors: Sequence[str], now_micros: int, rng: random.Random) 
     originals, responses = posts[: len(authors)], posts[len(authors) :]
     yield from originals
     for post in originals:
-        yield from likes(post, authors, rng)
+        yield from reactions(post, authors, rng)
     for respond, response, original in zip((reply, repost), responses, reversed(originals), strict=False):
         yield respond(response, original)
 
@@ -101,24 +124,26 @@ def trickle(followees: Sequence[str], others: Sequence[str], clock: Clock, rng: 
         if last and rng.random() < 0.25:
             yield [rng.choice([reply, repost])(post, last), *rest]
         else:
-            yield [last := post, *likes(post, followees, rng), *rest]
+            yield [last := post, *reactions(post, followees, rng), *rest]
 
 
-def likes(post: PostCreated, fans: Sequence[str], rng: random.Random) -> Iterator[LikeAdded]:
-    for fan in rng.sample(fans, rng.randint(0, min(len(fans), _MOST_LIKES))):
-        yield LikeAdded(v=1, at=post.at, user=fan, post=post.id)
+def reactions(post: PostCreated, fans: Sequence[str], rng: random.Random) -> Iterator[Event]:
+    for fan in rng.sample(fans, rng.randint(0, min(len(fans), _MOST_REACTIONS))):
+        yield reaction_event(rng.choice(_REACTION_KINDS), removed=False, at=post.at, user=fan, post=post.id)
 
 
 def reply(post: PostCreated, parent: PostCreated) -> PostCreated:
-    return msgspec.structs.replace(post, text=_ANSWERS[post.post_id % len(_ANSWERS)], reply_to=parent.id)
+    text = _ANSWERS[(post.post_id + len(parent.text)) % len(_ANSWERS)]
+    return msgspec.structs.replace(post, text=text, kind=None, mentions=[parent.author], reply_to=parent.id)
 
 
 def repost(post: PostCreated, original: PostCreated) -> PostCreated:
-    return msgspec.structs.replace(post, text="", repost_of=original.id)
+    return msgspec.structs.replace(post, text="", kind=None, repost_of=original.id)
 
 
 def made_up_post(author: str, at_micros: int, number: int, rng: random.Random) -> PostCreated:
     node, sequence = divmod(number, 1 << SEQUENCE_BITS)
     post_id = snowflake(at_micros // 1000, LEASED_NODES + node, sequence)
-    text = f"{rng.choice(_UPDATES)} {rng.choice(_OCCASIONS)}"
-    return PostCreated(v=1, at=from_micros(at_micros), id=str(post_id), author=author, text=text)
+    update = rng.choice(_UPDATES)
+    text, kind = f"{update} {rng.choice(_OCCASIONS)}", _KINDS.get(update)
+    return PostCreated(v=1, at=from_micros(at_micros), id=str(post_id), author=author, text=text, kind=kind)

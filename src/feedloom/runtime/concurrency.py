@@ -80,6 +80,12 @@ async def together(*calls: Awaitable[R]) -> list[R]:
             task.cancel()
 
 
+async def both(one: Awaitable[T], other: Awaitable[R]) -> tuple[T, R]:
+    """`together`, for two calls whose results differ in type."""
+    results: list[Any] = await together(one, other)
+    return results[0], results[1]
+
+
 async def unless_stopped(stop: asyncio.Event, work: Coroutine[Any, Any, object]) -> None:
     tasks = [asyncio.create_task(work), asyncio.create_task(stop.wait())]
     try:

@@ -18,7 +18,15 @@ from feedloom.api.services import Services
 from feedloom.cli.commands.import_ import import_file
 from feedloom.cli.commands.processes import Port
 from feedloom.cli.commands.stack import Folder
-from feedloom.cli.demo_data import COMMUNITY_THRESHOLD, GraphSample, community, fresh_activity, past_activity, trickle
+from feedloom.cli.demo_data import (
+    COMMUNITY_THRESHOLD,
+    GraphSample,
+    community,
+    fresh_activity,
+    past_activity,
+    profiles,
+    trickle,
+)
 from feedloom.cli.demo_site import throwaway_settings, throwaway_site
 from feedloom.cli.loading import load_messages, progress_bars
 from feedloom.cli.running import out, run_job
@@ -74,9 +82,21 @@ async def _demo(settings: Settings, follows: Path | None, listener: socket.socke
         url, user = url_of(listener), quote(reader, safe="")
         home = f"{url}/v1/users/{user}/home"
         out.print(f"\nServing until Ctrl-C, with a new post every few seconds. Try:\n  curl '{home}?limit=3'")
-        out.print(f"  curl '{home}/ranked?limit=3'\n\nConsole:        {url}/#user={user}\nAPI reference:  {url}/docs")
+        for route in await _more_to_try(services, reader):
+            out.print(f"  curl '{url}{route}'")
+        out.print(f"\nConsole:        {url}/#user={user}\nAPI reference:  {url}/docs")
         async with background(_keep_posting(site, reader, sample, rng)):
             await serve_until(asyncio.Event(), services, listener)
+
+
+async def _more_to_try(services: Services, reader: str) -> list[str]:
+    user, posts = f"/v1/users/{quote(reader, safe='')}", (await services.post_reads.home(reader, 100)).items
+    viewer = f"viewer={quote(reader, safe='')}"
+    threads = [f"/v1/posts/{post.id}/thread?{viewer}" for post in posts if post.reply_to]
+    likers = [f"/v1/posts/{post.id}/reactions?{viewer}" for post in posts if post.counts.likes]
+    authors = [f"/v1/users/{quote(post.author.id, safe='')}?{viewer}" for post in posts if post.author.id != reader]
+    own = ("home/ranked?limit=3", "home?kind=photo&limit=3", "reactions?kind=bookmark", "export")
+    return [*(f"{user}/{route}" for route in own), *threads[:1], *likers[:1], *authors[:1]]
 
 
 async def _keep_posting(site: Site, reader: str, sample: GraphSample, rng: random.Random) -> None:
@@ -95,8 +115,9 @@ async def _populate(site: Site, follows: Path | None, sample: GraphSample, rng: 
         for follow in made_up:
             sample.add(follow)
         out.print(f"Loaded a made-up community with {await _load(site, made_up, 'follows'):,} follows")
+        await _load(site, profiles(made_up, rng), "profiles")
     count = await _load(site, past_activity(sample, site.data.clock(), rng), "posts")
-    out.print(f"Published {count:,} made-up posts, replies, reposts and likes")
+    out.print(f"Published {count:,} made-up posts, replies, reposts and reactions")
 
 
 async def _post_to_active_reader(site: Site, services: Services, reader: str, rng: random.Random) -> None:

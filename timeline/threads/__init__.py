@@ -1,0 +1,1 @@
+"""A post with its ancestors and the replies below it."""
