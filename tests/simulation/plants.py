@@ -41,13 +41,13 @@ def keep_after_a_turn(read_through):
 
 
 PLANTS = {
-    "celebrities-not-pulled": Plant(8, Coverage, "add_pulled_authors"),
-    "long-fan-outs-dropped": Plant(2, LongFanOut, "finish"),
+    "celebrities-not-pulled": Plant(1, Coverage, "add_pulled_authors"),
+    "long-fan-outs-dropped": Plant(18, LongFanOut, "finish"),
     "inbox-version-ignored": Plant(1, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
-    "likes-outlive-erasure": Plant(8, ReactionFacts, "apply", like_whoever_is_deleted),
-    "heads-miss-deliveries": Plant(1, RedisCache, "add_to_heads", needs_redis=True),
+    "likes-outlive-erasure": Plant(3, ReactionFacts, "apply", like_whoever_is_deleted),
+    "heads-miss-deliveries": Plant(10, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
     "memory-filled-late": Plant(4, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),
     "outbox-heads-miss-posts": Plant(1, RedisCache, "add_to_outboxes", needs_redis=True),
-    "runs-never-end": Plant(1, OldEntries, "note_listed", needs_redis=True),
+    "runs-never-end": Plant(4, OldEntries, "note_listed", needs_redis=True),
 }
