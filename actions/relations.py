@@ -8,9 +8,12 @@ from feedloom.actions.committer import Committer
 from feedloom.facts.relations import ADDED_AND_REMOVED
 from feedloom.schemas.errors import Forbidden, InvalidValue, NotFound
 from feedloom.schemas.events import AnyRelationEvent, FollowAdded, FollowRequested
-from feedloom.schemas.times import from_micros
-from feedloom.storage.facts.relations import Relation, RelationKind
+from feedloom.schemas.times import SECOND, from_micros
+from feedloom.storage.facts.relations import Follow, Relation, RelationKind
 from feedloom.storage.repositories import Repositories
+
+_MILLISECOND = SECOND // 1_000
+_WRITE_MICROS = 2 * SECOND
 
 
 class RelationActions:
@@ -26,19 +29,24 @@ class RelationActions:
         followee, stored = await self._data.users.get(target), await self._stored_follow(user, target)
         if most_follows is not None:
             await self._check_own_follow(user, target, stored, most_follows, followee.locked and not followee.private)
-        if not (stored and stored.holds):
+        if not stored or stored.removed or not (stored.holds or followee.private):
             await self._commit(FollowRequested if followee.private else FollowAdded, user, target, **options)
             return not followee.private
-        # A millisecond after the follow that it changes, so that it cannot undo the target's removal of it meanwhile.
-        at = from_micros(stored.stamp + 1_000) if followee.private else self._committer.time_after(stored.stamp)
-        await self._committer.commit(FollowAdded(v=1, at=at, user=user, target=target, backfill=True, **options))
-        return True
+        # Dated just after what it changes, so that it cannot undo what the target does meanwhile.
+        at = from_micros(stored.stamp + _MILLISECOND) if followee.private else self._committer.time_after(stored.stamp)
+        again = FollowAdded if stored.holds else FollowRequested
+        if not followee.private or Follow(**options) != stored.follow:
+            await self._committer.commit(again(v=1, at=at, user=user, target=target, backfill=True, **options))
+        return stored.holds
 
     async def approve(self, user: str, follower: str, *, needs_request: bool) -> None:
         await self._committer.refuse_deleted(user=user, follower=follower)
         stored = await self._stored_follow(follower, user)
         if stored and stored.requested:
-            await self._commit(FollowAdded, follower, user, approved=True, **asdict(stored.follow))
+            # Dated a little back, so that a withdrawal which is on its way wins.
+            at = from_micros(max(stored.stamp + 2 * _MILLISECOND, self._data.clock() - _WRITE_MICROS))
+            options = asdict(stored.follow)
+            await self._committer.commit(FollowAdded(v=1, at=at, user=follower, target=user, approved=True, **options))
         elif not (stored and stored.holds):
             if needs_request:
                 raise NotFound("follower: this user has not asked to follow")

@@ -50,7 +50,7 @@ async def served(site, readers):
         while page.next_cursor:
             page = await reader.home(user, 100, page.next_cursor)
             posts += page.items
-        answers[user] = (posts, await profiles.one(user))
+        answers[user] = (posts, await profiles.one(user, None, for_server=True))
     return answers
 
 

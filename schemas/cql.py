@@ -30,7 +30,7 @@ def keyspace_definitions(keyspace: str, replicas: Mapping[str, int], *, alone: b
 def table_definition(keyspace: str, table: Table[Any, Any]) -> str:
     key, position = f'"{table.key_name}"', f'"{table.position_name}"'
     options = [f"CLUSTERING ORDER BY ({position} {'DESC' if table.descending else 'ASC'})"]
-    if table.derived:
+    if table.derived or table.checked:
         options.append(f"gc_grace_seconds = {_DERIVED_GRACE_SECONDS}")
     if table.conditional:
         options.append("read_repair = 'NONE'")  # a repair could copy half of a conditional batch

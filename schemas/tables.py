@@ -22,6 +22,8 @@ class Table(Generic[K, P]):
     """It holds what users wrote, of which erasure must leave no copy."""
     expiring: bool = False
     """Some of its cells expire."""
+    checked: bool = False
+    """A read checks each cell against the facts, so one that comes back after it expired does no harm."""
     conditional: bool = False
     """It takes `compare_and_set` only, because Cassandra cannot order those against plain writes."""
 
@@ -46,8 +48,8 @@ RELATIONS = Table("relations", "user", str, "relation", str)
 FOLLOW_REQUESTS = Table("follow_requests", "target", str, "user", str)
 REACTIONS = Table("reactions", "user", str, "reaction", str)
 OWN_REACTIONS = Table("own_reactions", "user_and_post", str, "kind", str)
-REACTIONS_BY_POST = Table("reactions_by_post", "post_and_kind", str, "time_and_user", str)
-REACTIONS_BY_USER = Table("reactions_by_user", "user_and_kind", str, "time_and_post", str)
+REACTIONS_BY_POST = Table("reactions_by_post", "post_and_kind", str, "time_and_user", str, expiring=True, checked=True)
+REACTIONS_BY_USER = Table("reactions_by_user", "user_and_kind", str, "time_and_post", str, expiring=True, checked=True)
 OWN_REPOSTS = Table("own_reposts", "user_and_original", str, "repost", int)
 MEMBERS = Table("members", "shard", str, "member", str, conditional=True)
 COUNTS = Table("counts", "subject", str, "shard", str)

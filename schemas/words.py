@@ -16,9 +16,7 @@ _UNSPACED = "".join(
 _KANA_MARKS = "\u3099\u309a\u30fc"  # Unicode gives them no one script
 _SPACED = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}{_KANA_MARKS}]]"
 
-RUN = regex.compile(f"({_SPACED}+)", regex.V1)
-"""Letters, digits and marks that belong together, and so match only as a whole."""
-
+_RUN, _ASCII_RUN = regex.compile(f"({_SPACED}+)", regex.V1), re.compile("([a-z0-9]+)")
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}{_KANA_MARKS}]").fullmatch
 _OPEN, _CLOSE = "\ud800", "\ud801"  # no input can hold a lone surrogate
 
@@ -29,6 +27,11 @@ def fold(text: str) -> str:
 
 def fold_tag(tag: str) -> str:
     return fold(tag).strip().lstrip("#").lstrip()
+
+
+def split_runs(folded: str) -> list[str]:
+    """Every second part is a run: letters, digits and marks that belong together, and so match only as a whole."""
+    return (_ASCII_RUN if folded.isascii() else _RUN).split(folded)
 
 
 class FoldedText:
@@ -48,4 +51,6 @@ class FoldedText:
 
 
 def _bracketed(text: str) -> str:
-    return RUN.sub(rf"{_OPEN}\1{_CLOSE}", text)
+    parts = split_runs(text)
+    parts[1::2] = [f"{_OPEN}{run}{_CLOSE}" for run in parts[1::2]]
+    return "".join(parts)

@@ -1,6 +1,6 @@
 """Everything needed to judge and show some posts to one viewer, loaded in bulk."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,7 +11,7 @@ from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.relations import Relationships
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.muted_words import MutedWords, muted_words_of
+from feedloom.timeline.muted_words import matcher_of
 
 Listed = Mapping[int, str | None]
 """Post ids, each with its author if that is known. Authors only save round trips: a wrong one does no harm."""
@@ -63,7 +63,8 @@ class PostContext:
     counts: dict[int, ReadyCounts] = field(default_factory=dict)
     reactions: dict[str, OwnReactions] = field(default_factory=dict)
     """The viewer's. Those that are missing are none."""
-    muted_words: MutedWords | None = None
+    with_muted_word: Set[int] = frozenset()
+    """Other people's posts here that have a word which the viewer mutes."""
 
 
 class PostLoader:
@@ -79,7 +80,6 @@ class PostLoader:
         self._asked: set[int] = set()
         if viewer.id is not None:
             self._context.users[viewer.id] = viewer.profile
-            self._context.muted_words = muted_words_of(viewer.profile)
 
     async def load(self, listed: Listed) -> PostContext:
         await self._fetch(listed, listed)
@@ -109,6 +109,9 @@ class PostLoader:
             uncounted = ()
         if needy or uncounted:
             await self._fetch({}, uncounted)
+        if matcher := matcher_of(self._viewer.profile):
+            others = [post for post in context.posts.values() if post.author != context.viewer and post.open_json]
+            context.with_muted_word = await matcher.find_in(others)
         if context.viewer is not None and (self._viewer.relationships is None or context.relationships.lacks_blockers):
             context.relationships = await self._data.relations.relationships_with(
                 context.viewer, {p.author for p in context.posts.values()}

@@ -14,7 +14,7 @@ class Profiles:
     def __init__(self, data: Repositories) -> None:
         self._data = data
 
-    async def one(self, user: str, viewer: str | None = None, *, for_server: bool = True) -> Profile:
+    async def one(self, user: str, viewer: str | None, *, for_server: bool) -> Profile:
         if not (found := await self.many([user], viewer, for_server=for_server)):
             raise NotFound("user: this user is deleted")
         return found[0]

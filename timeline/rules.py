@@ -40,7 +40,7 @@ def why_hidden(context: PostContext, post: ReadyPost | None, *, on_home: bool = 
             on_home and original.author in relationships.muted
         ):
             return "original_hidden"
-    if on_home and context.muted_words and _has_muted_word(context, post):
+    if on_home and context.with_muted_word and _has_muted_word(context, post):
         return "muted_word"
     return None
 
@@ -58,12 +58,7 @@ def is_muted(context: PostContext, post: ReadyPost) -> bool:
 
 
 def _has_muted_word(context: PostContext, post: ReadyPost) -> bool:
-    if (words := context.muted_words) is None:
-        return False
-    if post.author != context.viewer and words.are_in(post):
-        return True
-    original = context.posts.get(post.repost_of) if post.repost_of else None
-    return original is not None and original.author != context.viewer and words.are_in(original)
+    return post.id in context.with_muted_word or post.repost_of in context.with_muted_word
 
 
 def _knows_parent(context: PostContext, reply: ReadyPost, parent: ReadyPost | None) -> bool:

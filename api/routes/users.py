@@ -33,6 +33,8 @@ async def get_profiles(
     id: Annotated[list[str] | None, QueryParameter(description="A user. Repeat it for each, up to 100")] = None,
     viewer: _Viewer = None,
 ) -> Profiles:
+    if "ids" in request.query_params:
+        raise InvalidValue("ids: a user's id may hold a comma, so repeat `id` instead, as in id=ada&id=ben")
     if len(id or ()) > MOST_ITEMS:
         raise InvalidValue(f"id: at most {MOST_ITEMS} at a time")
     users, for_server = [parse_user_id(user, "id") for user in id or ()], not caller_of(request).user
@@ -42,7 +44,7 @@ async def get_profiles(
 @patch(_USER, summary="Change a profile", access=Access.WRITER, opt={"body": ProfileChanges})
 async def update_profile(services: Injected, request: AnyRequest, user: UserPath) -> Profile:
     await services.user_actions.update(path_user(user), (await read_body(request, ProfileChanges)).given())
-    return await services.profiles.one(path_user(user))
+    return await services.profiles.one(path_user(user), None, for_server=True)
 
 
 @get(f"{_USER}/export", summary="Export what a user wrote and chose, as events", access=Access.OWNER)

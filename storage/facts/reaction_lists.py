@@ -1,7 +1,7 @@
 """Who reacted to each post, and what each user reacted to, latest first.
 
-Taking a reaction back cannot find its rows, whose positions hold its time. So a row stands only while its register
-has that very time.
+A row's position holds its reaction's time, so whoever replaces a reaction must read that first, to expire its rows. Two
+writers that race can leave one behind, so a row stands only while its register has that very time.
 """
 
 from collections.abc import AsyncGenerator, Collection
@@ -12,7 +12,10 @@ from feedloom.schemas.fields import BOOKMARK
 from feedloom.schemas.tables import REACTIONS, REACTIONS_BY_POST, REACTIONS_BY_USER, Table
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.reaction_cells import Reaction, latest_first, register_position, stored_reaction
+from feedloom.storage.facts.registers import REMOVED
 from feedloom.storage.store import Store, Write, walk_growing
+
+_TABLES = (REACTIONS_BY_POST, REACTIONS_BY_USER)
 
 Listed = tuple[str, Reaction | None]
 """A row's position, and its reaction if that still stands."""
@@ -31,9 +34,12 @@ class ReactionLists:
         self._store, self._bounds = store, bounds
 
     async def add(self, reactions: Collection[Reaction]) -> None:
-        rows = [rows_of(reaction) for reaction in reactions]
-        tables = dict.fromkeys(table for each in rows for table in each)
-        await together(*(self._store.write(table, [each[table] for each in rows if table in each]) for table in tables))
+        await self._write([rows_of(reaction) for reaction in reactions], 0)
+
+    async def expire(self, reactions: Collection[Reaction]) -> None:
+        """The store has no other way to remove a row."""
+        rows = map(rows_of, reactions)
+        await self._write([{t: row._replace(value=REMOVED) for t, row in each.items()} for each in rows], 1)
 
     async def to_post(self, post_id: int, kind: str, first: int, after: str) -> AsyncGenerator[list[Listed], None]:
         """A read's worth at a time, of which `first` is the size of the first."""
@@ -45,6 +51,10 @@ class ReactionLists:
             with Decoding(REACTIONS_BY_USER, key):
                 listed = {row: Reaction(user, int(post), kind, False, stamp) for row, post, stamp in rows}
             yield await self._checked(listed)
+
+    async def _write(self, rows: list[dict[Table[str, str], Write[str, str]]], ttl_seconds: int) -> None:
+        by_table = {table: [each[table] for each in rows if table in each] for table in _TABLES}
+        await together(*(self._store.write(table, own, ttl_seconds) for table, own in by_table.items() if own))
 
     async def _rows(
         self, table: Table[str, str], key: str, first: int, after: str

@@ -61,9 +61,11 @@ class Reactions:
             own.append(Write([reaction_id(user, post_id)], kind, presence(removed), stamp))
             if kind == LIKE and not removed:
                 writes.append(Write([user], f"{_journal_at(stamp)}/{post_id}/", PRESENT, stamp))
-        # The registers come first, since erasure finds the rest through them.
+        replaced, latest = await self._replaced_and_latest(reactions)
+        # Old rows go before their times are overwritten. New ones follow the registers, by which erasure finds them.
+        await self.lists.expire(replaced)
         await self._store.write(REACTIONS, writes)
-        await together(self._store.write(OWN_REACTIONS, own), self.lists.add(reactions))
+        await together(self._store.write(OWN_REACTIONS, own), self.lists.add(latest))
         await self._invalidate({(reaction.user, reaction.post_id) for reaction in reactions})
 
     async def apply_links(self, links: Collection[Link]) -> None:
@@ -103,6 +105,15 @@ class Reactions:
         async for cell in walk(self._store, REACTIONS, user, page, after or prefix, f"{prefix[0]}0"):
             if reaction := stored_reaction(user, cell):
                 yield reaction
+
+    async def _replaced_and_latest(self, reactions: Collection[Reaction]) -> tuple[list[Reaction], list[Reaction]]:
+        """The stored reactions that these replace, and those of these that nothing beats."""
+        pairs = {reaction_id(each.user, each.post_id): (each.user, each.post_id) for each in reactions}
+        found = await self._store.get(OWN_REACTIONS, pairs)
+        stored = [Reaction(*pairs[key], c.position, is_removed(c.value), c.stamp) for key in found for c in found[key]]
+        in_order = sorted([*stored, *reactions], key=lambda each: (each.stamp, each.removed))
+        latest = set({each[:3]: each for each in in_order}.values())
+        return [each for each in stored if each not in latest], [each for each in reactions if each in latest]
 
     async def _standing_targets(self, user: str, cells: list[Cell[str]]) -> list[tuple[int, int]]:
         """An unlike cannot find its like's journal row, so that row stands only while the register agrees."""

@@ -92,7 +92,7 @@ class Relation(NamedTuple):
     @property
     def holds(self) -> bool:
         """A request is no follow."""
-        return _holds(self.register)
+        return holds(self.register)
 
     @property
     def follow(self) -> Follow:
@@ -100,7 +100,7 @@ class Relation(NamedTuple):
         return _follow_in(self.register, self.user)
 
 
-def _holds(register: bytes) -> bool:
+def holds(register: bytes) -> bool:
     return not register.startswith((REMOVED, _REQUESTED))
 
 
@@ -203,13 +203,13 @@ class Relations:
             block, follow, mute, blocked_by = (own.get(f"{p}/{other}", REMOVED) for p in (*RelationKind, _BLOCKED_BY))
             their_follow = theirs[other].register if other in theirs else REMOVED
             return views.Relation(
-                following=_holds(follow),
-                followed_by=_holds(their_follow),
+                following=holds(follow),
+                followed_by=holds(their_follow),
                 requested=follow.startswith(_REQUESTED),
                 requested_by=their_follow.startswith(_REQUESTED),
-                blocking=_holds(block),
-                blocked_by=_holds(blocked_by),
-                muting=_holds(mute),
+                blocking=holds(block),
+                blocked_by=holds(blocked_by),
+                muting=holds(mute),
             )
 
         return {other: relation_to(other) for other in others}
@@ -245,7 +245,7 @@ class Relations:
         most, follow = self._bounds.counted_follows, RelationKind.FOLLOW
         counts = dict.fromkeys(users, 0)
         for user, cells in (await self._store.slice(RELATIONS, users, most, f"{follow}/", f"{follow}0")).items():
-            counts[user] = sum(_holds(cell.value) for cell in cells)
+            counts[user] = sum(holds(cell.value) for cell in cells)
             if len(cells) == most:
                 rest = self.walk(follow, user, self._bounds.cells_per_page, cells[-1].position.partition("/")[2])
                 counts[user] += sum([relation.holds async for relation in rest])

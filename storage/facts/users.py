@@ -41,8 +41,8 @@ class StoredUser(Struct, omit_defaults=True, gc=False):
 
 
 _PLAIN = json_codec(StoredUser)
-_CODEC = _PLAIN._replace(weigh=lambda encoded: _PLAIN.weigh(encoded) * (2 if b'"muted_words"' in encoded else 1))
-"""The matcher holds each muted word again."""
+_CODEC = _PLAIN._replace(weigh=lambda encoded: _PLAIN.weigh(encoded) * (3 if b'"muted_words"' in encoded else 1))
+"""The matcher holds each muted word twice more."""
 
 
 class Users:

@@ -120,7 +120,7 @@ async def test_a_warm_page_takes_one_round_trip_and_no_statement(cluster_api, pr
         (lambda: ranked.page(ann), 3),
         (lambda: reader.posts_by(bob, ann, 20, None), 3),
         (lambda: reader.posts([parent.post_id], None), 3),
-        (lambda: Profiles(process).one(star), 1),
+        (lambda: Profiles(process).one(star, None, for_server=True), 1),
     ]
     for read, trips_to_fill_memory in pages:
         first = await read()

@@ -12,7 +12,9 @@ FACT_TABLES = [table for table in ALL_TABLES if not table.derived and table not 
 
 
 async def contents(store, tables=FACT_TABLES):
-    return {table: sorted([(key, *cell) async for key, cell in store.scan(table)]) for table in tables}
+    """Without the rows that are about to expire, which two looks would disagree on."""
+    rows = {table: sorted([(key, *cell) async for key, cell in store.scan(table)]) for table in tables}
+    return {table: [row for row in own if not (table.checked and row[2])] for table, own in rows.items()}
 
 
 async def put_back(store, saved):

@@ -1,6 +1,7 @@
 """Profiles, private accounts and muted words, over HTTP."""
 
 import json
+from unittest.mock import patch
 
 import pytest
 
@@ -118,6 +119,20 @@ async def test_changing_options_cannot_undo_a_removal_that_is_on_its_way(api, an
     await api.publish(removal)
     await api.settle()
     assert await relation(api, ann, bob) == []
+
+
+async def test_asking_again_cannot_undo_an_approval_nor_an_approval_a_withdrawal(api, ann, bob, cy):
+    await api.publish(event("user.updated", user=bob, private=True))
+    await api.publish(*(event("follow.requested", 1_000_000, user=user, target=bob) for user in (ann, cy)))
+    await api.settle()
+    on_their_way = [followed(ann, bob, approved=True), event("follow.removed", user=cy, target=bob)]
+    withdrawn_micros = api.site.data.clock()
+    await api.follow(ann, bob, close_friend=True)
+    with patch.object(api.site.data, "clock", lambda: withdrawn_micros + 1_000_000):
+        await api.do("PUT", path(bob, "followers", cy))
+    await api.publish(*on_their_way)
+    await api.settle()
+    assert (await relation(api, ann, bob), await relation(api, cy, bob)) == (["following"], [])
 
 
 @pytest.mark.parametrize(

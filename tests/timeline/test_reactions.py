@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from feedloom.schemas.tables import REACTIONS_BY_POST, REACTIONS_BY_USER
 from feedloom.timeline.filters import post_filter
 from feedloom.timeline.post_reads import PostReads
 from tests.support.credentials import LOCKED, bearing, token
 from tests.support.events import created, event, followed, unique
 from tests.support.polling import first_poll
 from tests.support.sites import configured, path, repositories
+from tests.support.waiting import eventually
 
 
 async def reactors(api, post, **query):
@@ -38,6 +40,24 @@ async def test_reacting_again_moves_a_reaction_and_lists_it_once(api, ann, bob, 
     for user, post in [(bob, first), (cy, first), (bob, second), (bob, first)]:
         await api.do("PUT", path(user, "likes", post))
     assert (await reactors(api, first), await api.all_ids(path(bob, "reactions"), 1)) == ([bob, cy], [first, second])
+
+
+async def test_no_row_outlasts_a_reaction_that_is_replaced_or_erased(api, ann, bob):
+    async def rows():
+        store = api.site.data.store
+        found = [
+            await store.get(REACTIONS_BY_POST, [f"{post}/like"]),
+            await store.get(REACTIONS_BY_USER, [f"{bob}/like"]),
+        ]
+        return [len(cells) for each in found for cells in each.values()]
+
+    post = await api.create(ann)
+    for at in (2, 3, 1):
+        await api.publish(event("like.added", at, user=bob, post=post))
+        await api.settle()
+    await eventually(rows, lambda sizes: sizes == [1, 1])
+    await api.do("DELETE", path(bob))
+    await eventually(rows, lambda sizes: sizes == [])
 
 
 async def test_a_token_has_only_the_listed_kinds_but_can_undo_any(embedded_api, ann, bob):

@@ -290,6 +290,22 @@ async def test_a_kind_that_may_mean_a_draft_is_asked_about(read, advised):
     assert [post.kind for post in await advised("posts", content, which=-1)] == ["photo", "draft"]
 
 
+@pytest.mark.parametrize("kind", ["direct_message", "DirectMessage", "followers_only", "draft_post", "unlisted"])
+async def test_a_kind_that_may_not_be_public_stops_the_import(read, kind):
+    with pytest.raises(InvalidInput, match="not public posts"):
+        await read("posts", f"id,author,created_at,kind\n1,ann,{AT},{kind}\n")
+
+
+async def test_a_reaction_that_may_be_a_bookmark_needs_a_word(data, read):
+    await data.posts.apply([created("ann", key="7")])
+    for flag, kinds in [
+        ("", []),
+        ("--values kind.saved=bookmark", ["bookmark"]),
+        ("--values kind.saved=saved", ["saved"]),
+    ]:
+        assert [each.kind for each in (await read("reactions", "user,post,kind\na,7,Saved\n", flag)).events] == kinds
+
+
 async def test_reactions_take_their_kind_from_a_column_or_a_flag(data, read):
     await data.posts.apply([created("ann", key="7")])
     loaded = await read("reactions", "user_id,post_id,reaction\na,7,Love\na,7,like\nb,7,\N{OWL}\nc,7,\n")

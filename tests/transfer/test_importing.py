@@ -88,6 +88,7 @@ async def test_the_summary_names_the_site_and_counts_what_is_no_new_follow(own_a
     assert [await texts(own_api, reader) for reader in (ann, bob)] == [["for followers"], []]
     assert await own_api.all_ids(path(cy, "follow-requests")) == [bob]
     await load(own_api, "follows", f"{bob} {cy}\n")
+    await load(own_api, "follows", f"user,target,pending\n{bob},{cy},t\n")
     assert (await texts(own_api, bob), await own_api.all_ids(path(cy, "follow-requests"))) == (["for followers"], [])
 
 

@@ -69,7 +69,7 @@ async def fill_spool(
         rows = table.read(shape, lambda row: [(row.line, list(convert(row)))])
     may_approve = kind is FileKind.FOLLOWS and await data.follow_requests.has_any()
     async for chunk in chunks_from_thread(rows, ROWS_AT_ONCE):
-        if kind is FileKind.USERS or may_approve or table.fields & {"close_friend", "reposts"}:
+        if kind is FileKind.USERS or may_approve or table.fields & {"close_friend", "reposts", "pending", "status"}:
             chunk = await revise(chunk, data.store)
         if kind is FileKind.EVENTS and data.clock_history.set_back:
             chunk = [(line, [await dated_after_earlier_acts(event, facts, data)]) for line, [event] in chunk]

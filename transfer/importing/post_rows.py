@@ -1,6 +1,7 @@
 """Rows of posts and reactions, read as far as they can be without knowing any other row."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, cast
@@ -70,6 +71,7 @@ REACTIONS = Shape(
 )
 
 _PLACEHOLDER = "1"
+_LIKE_A_BOOKMARK = re.compile("bookmark.+|saved?|saves|(read|watch)_?later")
 _VISIBILITY = Vocabulary(("public", "followers", "private"), {}, null="public")
 _STATUS = Vocabulary(
     ("live", "hidden", "skip", "deleted"),
@@ -143,6 +145,9 @@ def reaction_drafts(row: Row) -> Iterator[tuple[int, ReactionDraft]]:
         return
     if not (kind := _kind(row) if "kind" in row.sources else LIKE):
         raise InvalidValue("kind: is empty")
+    if _LIKE_A_BOOKMARK.fullmatch(kind) and not any(kind in each.codes.values() for each in row.sources["kind"]):
+        advice = f"Pass --values kind.{kind}=bookmark, or kind.{kind}={kind} to let everyone see them"
+        raise InvalidValue(f"kind: only `bookmark` is secret. {advice}")
     event = reaction_event(kind, removed=False, at=row.time("at") or NO_TIME, user=row.id("user"), post=_PLACEHOLDER)
     yield row.line, ReactionDraft(read_reference(row.id("post"), "post", row.options.ids), event)
 

@@ -16,7 +16,7 @@ from feedloom.schemas.tables import POSTS, RELATIONS, USERS, Table
 from feedloom.schemas.times import from_micros
 from feedloom.storage.facts.post_cells import assemble, writes_of
 from feedloom.storage.facts.registers import is_removed
-from feedloom.storage.facts.relations import Relation, RelationKind
+from feedloom.storage.facts.relations import Relation, RelationKind, holds
 from feedloom.storage.facts.users import user_writes
 from feedloom.storage.store import Cell, Store, Write
 
@@ -56,7 +56,7 @@ async def _load(batch: list[Event], store: Store, fresh_posts: Container[int]) -
 
 
 def _revised(event: Event, stored: _Stored) -> Event | None:
-    """None for an undoing with nothing to undo."""
+    """None if it is to change nothing."""
     writes: list[Write[Any, str]] = []
     cells: list[Cell[str]] = []
     relinked = False
@@ -76,6 +76,8 @@ def _revised(event: Event, stored: _Stored) -> Event | None:
     wanted = {write.position: write.value for write in writes}
     ours = [cell for cell in cells if cell.position in wanted]
     tied = [cell for cell in ours if 0 <= cell.stamp - event.stamp < _SAME_TIME_MICROS]
+    if isinstance(event, events.FollowRequested) and any(holds(cell.value) for cell in tied):
+        return None  # applications often keep the row of a request that was approved
     if tied and (relinked or any(cell.value != wanted[cell.position] for cell in tied)):
         return replace(event, at=from_micros(max(cell.stamp for cell in tied) + 1))
     return None if isinstance(event, _UNDOINGS) and not ours else event

@@ -227,7 +227,7 @@ RISKY_FOR_POSTS = (
         f"{_POST}?(type|kind)",
         "say which rows are not public posts",
         "skip",
-        _none_of(f"{_GRAVE}|revision"),
+        _none_of(f"{_GRAVE}|revision|.*(direct|private|secret|draft|unlisted|scheduled|pending|hidden|{_FEW}).*"),
         coded=True,
     ),
 )

@@ -92,7 +92,7 @@ async def _demo(settings: Settings, follows: Path | None, listener: socket.socke
 async def _more_to_try(services: Services, reader: str) -> list[str]:
     user, posts = f"/v1/users/{quote(reader, safe='')}", (await services.post_reads.home(reader, 100)).items
     viewer = f"viewer={quote(reader, safe='')}"
-    threads = [f"/v1/posts/{post.id}/thread?{viewer}" for post in posts if post.reply_to]
+    threads = [f"/v1/posts/{post.reply_to}/thread?{viewer}" for post in posts if post.reply_to]
     likers = [f"/v1/posts/{post.id}/reactions?{viewer}" for post in posts if post.counts.likes]
     authors = [f"/v1/users/{quote(post.author.id, safe='')}?{viewer}" for post in posts if post.author.id != reader]
     own = ("home/ranked?limit=3", "home?kind=photo&limit=3", "reactions?kind=bookmark", "export")
