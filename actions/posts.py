@@ -11,7 +11,7 @@ import msgspec
 from feedloom.actions.committer import Committer
 from feedloom.facts.new_post import NewPostWriter
 from feedloom.runtime.concurrency import bounded_map, first
-from feedloom.schemas.errors import Conflict, InvalidValue, NotFound
+from feedloom.schemas.errors import Conflict, Forbidden, InvalidValue, NotFound
 from feedloom.schemas.events import (
     LINK_FIELDS,
     PostCreated,
@@ -20,7 +20,7 @@ from feedloom.schemas.events import (
     PostHidden,
     PostUnhidden,
 )
-from feedloom.schemas.ids import PostName, created_micros, parse_post_name
+from feedloom.schemas.ids import PostName, created_micros, group_source, parse_post_name
 from feedloom.schemas.times import SECOND, from_micros
 from feedloom.schemas.views import Post
 from feedloom.storage.entries import Entry
@@ -28,8 +28,8 @@ from feedloom.storage.facts.post_cells import StoredPost, as_stored
 from feedloom.storage.facts.post_keys import key_name, repost_name, request_name
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
+from feedloom.timeline.feeds.groups import GroupReads
 from feedloom.timeline.post_reads import PostReads
-from feedloom.timeline.rules import is_open
 
 _REQUEST = "Idempotency-Key"
 _PUBLISHING_MICROS = 5 * SECOND
@@ -41,7 +41,9 @@ class PostActions:
     def __init__(self, committer: Committer, data: Repositories, reads: PostReads) -> None:
         self._committer, self._data, self._reads = committer, data, reads
 
-    async def create(self, author: str, fields: Mapping[str, Any], idempotency_key: str | None = None) -> Post:
+    async def create(
+        self, author: str, fields: Mapping[str, Any], idempotency_key: str | None = None, *, by_token: bool = False
+    ) -> Post:
         links = {field: parse_post_name(fields[field], field) for field in LINK_FIELDS if fields.get(field) is not None}
         # Stand-in ids let every value be checked before anything is looked up or reserved.
         draft = PostCreated(
@@ -55,7 +57,9 @@ class PostActions:
         # A retry gets its post even if what that links to has gone since.
         post, is_new = await self._named_post(author, names), False
         if post is None:
-            post, is_new = await self._publish(draft, await self._targets(author, links), names)
+            targets = await self._targets(author, links)
+            draft.group = await self._group_of(draft, targets.get("reply_to"), by_token)
+            post, is_new = await self._publish(draft, targets, names)
         if draft.key and idempotency_key:
             await self._data.post_keys.reserve({names[_REQUEST]: Entry(post.id, author)})  # if it was found by its key
         return await self._reads.just_written(post, profile if is_new else None)
@@ -64,7 +68,7 @@ class PostActions:
         """Requests that find the same last repost reserve the same name for the next, so only one of them makes it."""
         await self._committer.refuse_deleted(user=user)
         targets = await self._targets(user, {"repost_of": post_id}, "id")
-        original, reposts = int(targets["repost_of"]), self._data.reactions.reposts
+        original, reposts = targets["repost_of"].id, self._data.reactions.reposts
         # In this order: a repost that is made between the two reads is then found, or shares the name.
         previous = next((repost for repost, _ in await first(1, reposts.walk(user, original))), 0)
         if await reposts.newest(user, [original]):
@@ -122,18 +126,29 @@ class PostActions:
                 return post
         return None
 
-    async def _targets(self, author: str, links: Mapping[str, PostName], named: str = "") -> dict[str, str]:
+    async def _targets(self, author: str, links: Mapping[str, PostName], named: str = "") -> dict[str, ReadyPost]:
         """`named` is what an error calls the link, if not by its field."""
         targets = {}
         for field, linked in zip(links, await self._data.post_keys.resolve([*links.values()]), strict=True):
             target = await acted_on(self._reads, author, linked, named or field)
-            if field == "repost_of" and not is_open(target, await self._data.users.get(target.author)):
-                raise InvalidValue(f"{named or field}: only a public post of a public account can be reposted")
-            targets[field] = str(target.id)
+            if field == "repost_of" and not await self._reads.is_open(target):
+                raise InvalidValue(f"{named or field}: only a public post that anyone may see can be reposted")
+            targets[field] = target
         return targets
 
+    async def _group_of(self, draft: PostCreated, parent: ReadyPost | None, by_token: bool) -> str | None:
+        """Checks that its author may post there."""
+        if parent and draft.group not in (None, parent.group):
+            raise InvalidValue("group: a reply is in its parent's group")
+        if group := parent.group if parent else draft.group:
+            if (await GroupReads(self._data).stored(group, for_token=by_token)).access == "hidden":
+                raise Forbidden("group: it is hidden, so nobody can post in it")
+            if not await self._data.relations.subscriptions.among(draft.author, [group_source(group)]):
+                raise Forbidden("group: only its members can post in it")
+        return group
+
     async def _publish(
-        self, draft: PostCreated, targets: Mapping[str, str], names: Mapping[str, str]
+        self, draft: PostCreated, targets: Mapping[str, ReadyPost], names: Mapping[str, str]
     ) -> tuple[StoredPost, bool]:
         """Of the requests under one name, the first to reserve it publishes, and the others wait for its post.
 
@@ -151,7 +166,8 @@ class PostActions:
                 entry = holder
         # If the holder never published, we do, a microsecond earlier: should its event turn up after all, that wins.
         at = from_micros(created_micros(entry.post_id) - (entry != own))
-        event = msgspec.structs.replace(draft, at=at, id=str(entry.post_id), **targets)
+        links = {field: str(target.id) for field, target in targets.items()}
+        event = msgspec.structs.replace(draft, at=at, id=str(entry.post_id), **links)
         await self._committer.commit(event, writer.write if entry == own else None)
         return as_stored(event), entry == own
 

@@ -1,4 +1,4 @@
-"""The open streams of this process. Each sleeps until there is a change by someone whom its reader follows."""
+"""The open streams of this process. Each sleeps until there is a change in a source of its reader."""
 
 import asyncio
 import sys
@@ -33,7 +33,7 @@ class Listener:
     caller: Caller
     only: PostFilter | None
     woken: asyncio.Event = field(default_factory=asyncio.Event)
-    authors: Set[str] | None = None
+    sources: Set[str] | None = None
     """None while unknown. A stale set only delays a post, since the token moves on fresh relations alone."""
 
 
@@ -47,7 +47,7 @@ class OpenStreams:
         self._closed = False
         self._all_woken_at: Position = ()
         self.count = 0
-        recent_changes.on_authors = self._wake_followers_of
+        recent_changes.on_sources = self._wake_followers_of
 
     async def keep_ticking(self) -> None:
         try:
@@ -109,7 +109,7 @@ class OpenStreams:
         beat_at = loop.time() + self._settings.heartbeat_seconds
         while not self._closed and listener.caller.is_still_valid():
             listener.woken.clear()
-            authors, listener.authors, pause = listener.authors, None, beat_at - loop.time()
+            sources, listener.sources, pause = listener.sources, None, beat_at - loop.time()
             try:
                 async with self._judging:
                     events, token, more, found = await self._updates.events(listener.reader, token, listener.only)
@@ -117,7 +117,7 @@ class OpenStreams:
                 events, more, pause = [], False, min(pause, _RETRY_SECONDS)
             else:
                 if not listener.woken.is_set():
-                    listener.authors = authors if found is None or found == authors else set(map(sys.intern, found))
+                    listener.sources = sources if found is None or found == sources else set(map(sys.intern, found))
                 del found
             if events or pause <= 0:
                 beat_at = loop.time() + (pause := self._settings.heartbeat_seconds)
@@ -139,16 +139,16 @@ class OpenStreams:
             self._all_woken_at = position
             self._wake_readers(self._listeners.keys())
 
-    def _wake_followers_of(self, authors: Set[str]) -> None:
-        for listeners in self._listeners.values() if authors else ():
+    def _wake_followers_of(self, sources: Set[str]) -> None:
+        for listeners in self._listeners.values() if sources else ():
             for listener in listeners:
-                if listener.authors is None or not listener.authors.isdisjoint(authors):
+                if listener.sources is None or not listener.sources.isdisjoint(sources):
                     listener.woken.set()
 
     def _wake_readers(self, readers: Set[str]) -> None:
         for reader in readers & self._listeners.keys():
             for listener in self._listeners[reader]:
-                listener.authors = None
+                listener.sources = None
                 listener.woken.set()
 
 

@@ -2,9 +2,11 @@
 
 from feedloom import __version__
 from feedloom.actions.committer import Committer
+from feedloom.actions.lists import ListActions
 from feedloom.actions.posts import PostActions
 from feedloom.actions.reactions import ReactionActions
 from feedloom.actions.relations import RelationActions
+from feedloom.actions.subscriptions import SubscriptionActions
 from feedloom.actions.users import UserActions
 from feedloom.api.gauges import measure_gauges
 from feedloom.api.open_streams import OpenStreams
@@ -15,6 +17,9 @@ from feedloom.schemas.views import Status
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.backlog import measure_backlog
 from feedloom.streams.log import Log
+from feedloom.timeline.feeds.choices import Choices
+from feedloom.timeline.feeds.groups import GroupReads
+from feedloom.timeline.feeds.pages import FeedPages
 from feedloom.timeline.home.activation_requests import ActivationRequests
 from feedloom.timeline.live.recent_changes import RecentChanges
 from feedloom.timeline.live.updates import LiveUpdates
@@ -34,6 +39,7 @@ class Services:
         self.post_reads = PostReads(data, self.activations.request)
         self.people, self.profiles = People(data), Profiles(data)
         self.threads, self.reaction_pages = Threads(data), ReactionPages(data, self.post_reads)
+        self.feed_pages, self.groups, self.choices = FeedPages(data), GroupReads(data), Choices(data)
         self.ranked_feed = RankedFeed(data, self.post_reads, settings)
         self.recent_changes = RecentChanges(log, data, settings.news_size)
         self.updates = LiveUpdates(data, self.recent_changes)
@@ -44,6 +50,8 @@ class Services:
         self.post_actions = PostActions(self.committer, data, self.post_reads)
         self.reaction_actions = ReactionActions(self.committer, data, self.post_reads, settings)
         self.relation_actions = RelationActions(self.committer, data)
+        self.subscription_actions = SubscriptionActions(self.committer, data, settings)
+        self.list_actions = ListActions(self.committer, data, settings)
         self.user_actions = UserActions(self.committer, data)
 
     async def status(self) -> Status:

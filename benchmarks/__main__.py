@@ -13,13 +13,14 @@ import uvloop
 from benchmarks.charts import draw
 from benchmarks.harness import throwaway_site
 from benchmarks.report import Report
-from benchmarks.scenarios import audiences, graph_reads, graph_writes, live, overload, screens, uniform
+from benchmarks.scenarios import audiences, graph_reads, graph_writes, live, overload, screens, sources, uniform
 from benchmarks.scenarios.graph_site import GraphSite
 
 ON_OWN_SITES = {
     "uniform": uniform.measure,
     "live": live.measure,
     "screens": screens.measure,
+    "sources": sources.measure,
     "overload": overload.measure,
     "large": audiences.measure_large,
     "huge": audiences.measure_huge,

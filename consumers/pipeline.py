@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -109,7 +110,7 @@ class _Lane:
         self._gathering = asyncio.Lock()
         self._released = asyncio.Event()
         self._held_bytes = 0
-        self.in_long_work: set[tuple[Partition, int]] = set()
+        self.in_long_work: Counter[tuple[Partition, int]] = Counter()
         self._batch_applied = asyncio.Event()
 
     async def submit(self, record: Record, acknowledge: Acknowledge | None) -> None:
@@ -186,13 +187,15 @@ class _Lane:
             for index, event in enumerate(events if self._topic is Topic.POSTS else ())
             if isinstance(event, PostCreated) and not event.backfill and index not in outcome.refused
         }
-        deferred: set[Ticket] = set()
+        deferred: Counter[Ticket] = Counter()
         for remainder in outcome.remainders:
             tickets = [admitted[index].ticket for index in remainder.indexes]
             deferred.update(tickets)
-            places = {(record.partition, record.offset) for record, _ in map(admitted.__getitem__, remainder.indexes)}
-            self.in_long_work |= places
-            finishing = tasks.create_task(self._finish_later(remainder, tickets, posted))
+            places = Counter(
+                (admitted[index].record.partition, admitted[index].record.offset) for index in remainder.indexes
+            )
+            self.in_long_work += places
+            finishing = tasks.create_task(self._finish_later(remainder, tickets, deferred, posted))
             finishing.add_done_callback(partial(self._forget_long_work, places))
         self._finish([ticket for _, ticket in batch if ticket not in deferred], posted)
         self._held_bytes -= sum(job.size for job in batch)
@@ -210,12 +213,15 @@ class _Lane:
             outcome.include(await self._handle([event]), [index])
         return outcome
 
-    def _forget_long_work(self, places: set[tuple[Partition, int]], _: object) -> None:
+    def _forget_long_work(self, places: Counter[tuple[Partition, int]], _: object) -> None:
         self.in_long_work -= places
 
-    async def _finish_later(self, remainder: Remainder, tickets: list[Ticket], posted: Mapping[Ticket, int]) -> None:
+    async def _finish_later(
+        self, remainder: Remainder, tickets: list[Ticket], unfinished: Counter[Ticket], posted: Mapping[Ticket, int]
+    ) -> None:
         await until_available(remainder.finish)
-        self._finish(tickets, posted)
+        unfinished.subtract(tickets)
+        self._finish([ticket for ticket in tickets if not unfinished[ticket]], posted)
 
     def _finish(self, tickets: list[Ticket], posted: Mapping[Ticket, int]) -> None:
         """`posted` has the time at which the log took each new post."""

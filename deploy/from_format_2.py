@@ -6,11 +6,12 @@ from feedloom.runtime.concurrency import async_chunks
 from feedloom.schemas.events import UserDeleted
 from feedloom.schemas.tables import OWN_REPOSTS, POSTS, REACTIONS, USERS
 from feedloom.schemas.times import NO_TIME
-from feedloom.storage.facts.post_cells import StoredPost
+from feedloom.storage.facts.post_cells import StoredPost, assemble
 from feedloom.storage.facts.reaction_cells import stored_reaction
 from feedloom.storage.facts.registers import FINAL
+from feedloom.storage.facts.shared_outboxes import shared_entries
 from feedloom.storage.repositories import Repositories
-from feedloom.storage.store import Store
+from feedloom.storage.store import Store, scan_partitions
 from feedloom.streams.embedded.erased_text import Subject
 from feedloom.streams.embedded.log import EmbeddedLog
 from feedloom.streams.log import Log
@@ -26,6 +27,10 @@ async def migrate_from_format_2(data: Repositories, log: Log) -> None:
         await data.reactions.apply(some_likes)
     async for reposts in async_chunks(_reposts(store), _ROWS_AT_ONCE):
         await data.responses.add(reposts)
+    posts = (assemble(post_id, cells) async for post_id, cells in scan_partitions(store, POSTS))
+    entries = (entry async for post in posts if post for entry in shared_entries(post.id, post))
+    async for tagged in async_chunks(entries, _ROWS_AT_ONCE):
+        await data.outboxes.shared.add(tagged)
     # A deletion overwrites each field of the profile for good, and there are more fields now.
     async for users in async_chunks(_deleted_users(store), _ROWS_AT_ONCE):
         await data.users.apply([UserDeleted(v=1, at=NO_TIME, user=user) for user in users])

@@ -1,4 +1,4 @@
-"""Pushes posts to the inboxes of active followers, or lists their author as one to pull."""
+"""Pushes posts to the inboxes of active followers, or lists their source as one to pull."""
 
 import asyncio
 import logging
@@ -19,51 +19,51 @@ class FanOut:
         self._data, self._threshold = data, celebrity_threshold
         self._long_turns = asyncio.Semaphore(_LONG_PAGES_AT_ONCE)
 
-    async def begin(self, posts_by_author: Mapping[str, list[int]]) -> list[str]:
-        """Call it after the outbox rows are written. Returns the authors who are too big to do in passing."""
-        sizes = await self._data.followers.sizes(posts_by_author)
-        celebrities = [author for author, size in sizes.items() if size >= self._threshold]
+    async def begin(self, posts_by_source: Mapping[str, list[int]]) -> list[str]:
+        """Call it after the outbox rows are written. Returns the sources that are too big to do in passing."""
+        sizes = await self._data.followers.sizes(posts_by_source)
+        celebrities = [source for source, size in sizes.items() if size >= self._threshold]
         await self._add_pulled_authors(await self._leases(celebrities, 1))
-        pulled = sum(len(posts_by_author[author]) for author in celebrities)
+        pulled = sum(len(posts_by_source[source]) for source in celebrities)
         self._data.metrics.pulled_posts.inc(pulled)
-        self._data.metrics.pushed_posts.inc(sum(map(len, posts_by_author.values())) - pulled)
+        self._data.metrics.pushed_posts.inc(sum(map(len, posts_by_source.values())) - pulled)
 
         page_size = self._data.bounds.followers_per_page
-        pages = await self._leases([author for author, size in sizes.items() if size < self._threshold], page_size)
+        pages = await self._leases([source for source, size in sizes.items() if size < self._threshold], page_size)
         long = [
-            author for author, page in pages.items() if len(page.readers) * len(posts_by_author[author]) >= page_size
+            source for source, page in pages.items() if len(page.readers) * len(posts_by_source[source]) >= page_size
         ]
-        await self._deliver(posts_by_author, {author: page for author, page in pages.items() if author not in long})
-        await self._data.old_entries.note_listed([post_id for ids in posts_by_author.values() for post_id in ids])
+        await self._deliver(posts_by_source, {source: page for source, page in pages.items() if source not in long})
+        await self._data.old_entries.note_listed([post_id for ids in posts_by_source.values() for post_id in ids])
         return long
 
-    async def deliver_page(self, author: str, post_ids: list[int], after: str | None) -> str | None:
+    async def deliver_page(self, source: str, post_ids: list[int], after: str | None) -> str | None:
         """Returns the reader to go on after, or None when done. Long fan-outs take turns, a page each."""
         page_size = self._data.bounds.followers_per_page
         async with self._long_turns:
-            pages = await self._leases([author], page_size, after)
-            await self._deliver({author: post_ids}, pages)
+            pages = await self._leases([source], page_size, after)
+            await self._deliver({source: post_ids}, pages)
         await self._data.old_entries.note_listed(post_ids)
         self._data.inboxes.long_pages += 1
-        readers = pages[author].readers if pages else []
+        readers = pages[source].readers if pages else []
         return readers[-1] if len(readers) == page_size else None
 
-    async def _deliver(self, posts_by_author: Mapping[str, list[int]], pages: Mapping[str, LeasePage]) -> None:
+    async def _deliver(self, posts_by_source: Mapping[str, list[int]], pages: Mapping[str, LeasePage]) -> None:
         if pages:
             deliveries = [
-                (Entry(post_id, author), page.readers)
-                for author, page in pages.items()
-                for post_id in posts_by_author[author]
+                (Entry(post_id, source), page.readers)
+                for source, page in pages.items()
+                for post_id in posts_by_source[source]
             ]
             await self._data.inboxes.deliver(deliveries, row_seconds(max(p.lease_seconds for p in pages.values())))
             self._data.metrics.deliveries.inc(sum(len(readers) for _, readers in deliveries))
 
-    async def _leases(self, authors: list[str], limit: int, after: str | None = None) -> dict[str, LeasePage]:
+    async def _leases(self, sources: list[str], limit: int, after: str | None = None) -> dict[str, LeasePage]:
         try:
-            return await self._data.coverage.leases(authors, limit, after)
+            return await self._data.coverage.leases(sources, limit, after)
         except Unreadable as error:
-            logger.warning("Leases are unreadable, so %d authors will be pulled: %s", len(authors), error)
-            await self._add_pulled_authors({author: LeasePage([], 0) for author in authors})
+            logger.warning("Leases are unreadable, so %d sources will be pulled: %s", len(sources), error)
+            await self._add_pulled_authors({source: LeasePage([], 0) for source in sources})
             return {}
 
     async def _add_pulled_authors(self, pages: Mapping[str, LeasePage]) -> None:
@@ -76,8 +76,8 @@ class FanOut:
 class LongFanOut:
     """Remembers its place, so that an outage does not send it back to the first follower."""
 
-    def __init__(self, fan_out: FanOut, author: str, post_ids: list[int]) -> None:
-        self._fan_out, self._author, self._post_ids = fan_out, author, post_ids
+    def __init__(self, fan_out: FanOut, source: str, post_ids: list[int]) -> None:
+        self._fan_out, self._author, self._post_ids = fan_out, source, post_ids
         self._after: str | None = None
 
     async def finish(self) -> None:

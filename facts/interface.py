@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping, Sequence
 from types import UnionType
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, get_args
 
 from feedloom.facts.outcome import Outcome
 from feedloom.schemas.events import Event
@@ -29,10 +29,14 @@ too, since a crash may have come between removing one and counting it."""
 class FactKind(ABC, Generic[E]):
     """Any call may raise `Unavailable`. Each is safe to repeat, in any order, in several processes at once."""
 
-    events: ClassVar[UnionType]
+    events: ClassVar[UnionType | type[Event]]
 
     def __init__(self, data: Repositories, log: Log, celebrity_threshold: int) -> None:
         self._data, self._log, self._celebrity_threshold = data, log, celebrity_threshold
+
+    @classmethod
+    def event_types(cls) -> tuple[type[Event], ...]:
+        return get_args(cls.events) if isinstance(cls.events, UnionType) else (cls.events,)
 
     @abstractmethod
     async def write(self, event: E) -> None:

@@ -5,7 +5,6 @@ from typing import Self
 from feedloom.schemas.events import PostCreated
 from feedloom.storage.cache.interface import FinishFill
 from feedloom.storage.counts.post_counts import NO_COUNTS
-from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import as_stored
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
@@ -23,10 +22,10 @@ class NewPostWriter:
 
     async def write(self, event: PostCreated) -> None:
         data, post = self._data, ReadyPost.of(as_stored(event))
-        await data.posts.add(event)
+        entries = await data.posts.add(event)
         self._finish_fill(
             data.posts.records.encoded({post.id: post}) | data.post_counts.records.encoded({post.id: NO_COUNTS})
         )
-        await data.outboxes.note_added([Entry(post.id, post.author)])
+        await data.outboxes.note_added(entries)
         if post.reply_to or post.repost_of:
             await data.reactions.apply_links(await data.posts.links([post.id]))

@@ -6,7 +6,10 @@ from typing import NamedTuple, Self
 
 
 class Remainder(NamedTuple):
-    """Long work that some events of a batch still need. It runs beside later batches, and may be called again."""
+    """Long work that some events of a batch still need. It runs beside later batches, and may be called again.
+
+    An event may be in several, and is finished when they all are.
+    """
 
     indexes: list[int]
     finish: Callable[[], Awaitable[None]]

@@ -1,4 +1,4 @@
-"""A post is stored and listed in its author's outbox, counted under what it answers or reposts, and fanned out."""
+"""A post is stored and listed in its sources' outboxes, counted under what it answers or reposts, and fanned out."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Container, Iterator, Mapping, Sequence
@@ -29,6 +29,7 @@ from feedloom.storage.damage import Decoding
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import EDITABLE, FIXED, Link, StoredPost, assemble, fields_by_author
 from feedloom.storage.facts.registers import FINAL
+from feedloom.storage.facts.shared_outboxes import shared_sources
 from feedloom.storage.store import Cell, scan_partitions
 
 _EXPORTED_AT_ONCE = 100
@@ -96,12 +97,14 @@ class PostFacts(FactKind[AnyPostEvent]):
     async def _deliver(self, events: dict[int, AnyPostEvent]) -> list[Remainder]:
         indexes: dict[str, list[int]] = defaultdict(list)
         for index, event in events.items():
-            if isinstance(event, PostCreated):
+            if isinstance(event, PostCreated) and not event.group:  # a group's post is not for its author's followers
                 indexes[event.author].append(index)
-        posts = {author: [events[index].post_id for index in created] for author, created in indexes.items()}
+            for source in shared_sources(event):
+                indexes[source].append(index)
+        posts = {source: [*dict.fromkeys(events[i].post_id for i in own)] for source, own in indexes.items()}
         return [
-            Remainder(indexes[author], LongFanOut(self._fan_out, author, posts[author]).finish)
-            for author in await self._fan_out.begin(posts)
+            Remainder(indexes[source], LongFanOut(self._fan_out, source, posts[source]).finish)
+            for source in await self._fan_out.begin(posts)
         ]
 
     async def _settle(self, events: Collection[AnyPostEvent], settled_links: Mapping[int, list[Link]]) -> None:

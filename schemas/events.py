@@ -10,6 +10,7 @@ from feedloom.schemas.fields import (
     LIKE,
     PROFILE_EXTRA_BYTES,
     Extra,
+    GroupAccess,
     Id,
     Interests,
     Mentions,
@@ -25,13 +26,22 @@ from feedloom.schemas.fields import (
     decode_json,
     parse_word,
 )
-from feedloom.schemas.ids import MAX_POST_ID, created_micros, parse_user_id, spell_post_id
+from feedloom.schemas.ids import (
+    MAX_POST_ID,
+    created_micros,
+    group_source,
+    parse_tag,
+    parse_user_id,
+    spell_post_id,
+    tag_source,
+)
 from feedloom.schemas.times import NO_TIME, SECOND, to_micros
 from feedloom.schemas.topics import Topic
 
 LINK_FIELDS = ("reply_to", "quote_of", "repost_of")
 POST_ID_FIELDS = ("id", "post", *LINK_FIELDS)
 PROFILE_FIELDS = ("name", "avatar_url", "interests", "locked", "extra", "private", "muted_words")
+GROUP_FIELDS = ("name", "extra", "access")
 MAX_AHEAD_MICROS = 300 * SECOND
 
 
@@ -82,6 +92,7 @@ class PostCreated(PostEvent, kw_only=True, tag="post.created"):
     extra: Extra = {}
     kind: Word | None = None
     mentions: Mentions = []
+    group: Id | None = None
     reply_to: Id | None = None
     quote_of: Id | None = None
     repost_of: Id | None = None
@@ -106,8 +117,10 @@ class PostCreated(PostEvent, kw_only=True, tag="post.created"):
             if isinstance(self.mentions, str):
                 raise InvalidValue("mentions: expected a list of ids, not one string")
             self.mentions = list(dict.fromkeys(parse_user_id(user, "mentions") for user in self.mentions))
-        if self.repost_of and (self.text or self.kind or self.mentions or self.reply_to or self.quote_of):
-            raise InvalidValue("repost_of: a repost has no text, kind or mentions, and is no reply or quote")
+        if self.group is not None:
+            self.group = parse_user_id(self.group, "group")
+        if self.repost_of and (self.text or self.kind or self.mentions or self.group or self.reply_to or self.quote_of):
+            raise InvalidValue("repost_of: a repost has no text, kind, mentions or group, and is no reply or quote")
 
 
 class PostEdited(PostEvent, kw_only=True, tag="post.edited"):
@@ -173,6 +186,71 @@ class MuteAdded(RelationEvent, tag="mute.added"): ...
 
 
 class MuteRemoved(RelationEvent, tag="mute.removed"): ...
+
+
+class SubscriptionEvent(Event, kw_only=True):
+    """Its record key is the source that the user joins or leaves."""
+
+    topic = Topic.RELATIONS
+
+    user: Id
+
+    def __post_init__(self) -> None:
+        self.user = parse_user_id(self.user, "user")
+
+
+class MemberEvent(SubscriptionEvent, kw_only=True):
+    group: Id
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.group = parse_user_id(self.group, "group")
+
+    @property
+    def record_key(self) -> str:
+        return group_source(self.group)
+
+
+class MemberAdded(MemberEvent, tag="member.added"): ...
+
+
+class MemberRemoved(MemberEvent, tag="member.removed"): ...
+
+
+class TagEvent(SubscriptionEvent, kw_only=True):
+    tag: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_tag(self.tag, "tag")
+
+    @property
+    def record_key(self) -> str:
+        return tag_source(self.tag)
+
+
+class TagFollowed(TagEvent, tag="tag.followed"): ...
+
+
+class TagUnfollowed(TagEvent, tag="tag.unfollowed"): ...
+
+
+class GroupUpdated(Event, kw_only=True, tag="group.updated"):
+    topic = Topic.USERS
+
+    group: Id
+    name: Name | UnsetType | None = UNSET
+    extra: Extra | UnsetType = UNSET
+    access: GroupAccess | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        self.group = parse_user_id(self.group, "group")
+        if self.extra is not UNSET:
+            check_extra(self.extra, PROFILE_EXTRA_BYTES)
+
+    @property
+    def record_key(self) -> str:
+        return group_source(self.group)
 
 
 class ReactionEvent(Event, kw_only=True):
@@ -249,6 +327,22 @@ class UserSuspended(UserEvent, tag="user.suspended"): ...
 class UserUnsuspended(UserEvent, tag="user.unsuspended"): ...
 
 
+class ListEvent(UserEvent, kw_only=True):
+    list: Id
+    target: Id
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.list = parse_user_id(self.list, "list")
+        self.target = parse_user_id(self.target, "target")
+
+
+class ListAdded(ListEvent, tag="list.added"): ...
+
+
+class ListRemoved(ListEvent, tag="list.removed"): ...
+
+
 class UserActive(UserEvent, tag="user.active"):
     topic = Topic.ACTIVITY
 
@@ -260,14 +354,25 @@ class ErasureStep(UserEvent, kw_only=True, tag="erasure.step"):
 
     stage: Name = "posts"
     after_number: Annotated[int, Meta(ge=0, le=MAX_POST_ID)] = 0
-    after_text: Name = ""
+    after_text: Annotated[str, Meta(max_length=300)] = ""
 
 
 AnyPostEvent = PostCreated | PostEdited | PostDeleted | PostHidden | PostUnhidden
 AnyRelationEvent = FollowAdded | FollowRequested | FollowRemoved | BlockAdded | BlockRemoved | MuteAdded | MuteRemoved
 AnyReactionEvent = LikeAdded | LikeRemoved | ReactionAdded | ReactionRemoved
 AnyUserEvent = UserUpdated | UserDeleted | UserSuspended | UserUnsuspended
-AnyEvent = AnyPostEvent | AnyRelationEvent | AnyReactionEvent | AnyUserEvent | UserActive
+AnySubscriptionEvent = MemberAdded | MemberRemoved | TagFollowed | TagUnfollowed
+AnyListEvent = ListAdded | ListRemoved
+AnyEvent = (
+    AnyPostEvent
+    | AnyRelationEvent
+    | AnyReactionEvent
+    | AnyUserEvent
+    | AnySubscriptionEvent
+    | AnyListEvent
+    | GroupUpdated
+    | UserActive
+)
 FIELDS_BY_TYPE = {
     str(kind.__struct_config__.tag): frozenset({"type", *kind.__struct_fields__}) for kind in get_args(AnyEvent)
 }

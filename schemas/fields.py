@@ -33,6 +33,7 @@ else:
 
 Time = Annotated[datetime, Meta(tz=True)]
 Visibility = Literal["public", "followers", "private"]
+GroupAccess = Literal["open", "closed", "hidden"]
 Text = Annotated[str, Meta(max_length=TEXT_CHARACTERS)]
 Label = Annotated[str, Meta(max_length=100)]
 Tags = Annotated[list[Label], Meta(max_length=32)]

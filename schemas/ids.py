@@ -1,10 +1,15 @@
-"""User ids, which are the application's own strings, and post ids, which are snowflakes."""
+"""User ids, which are the application's own strings; post ids, which are snowflakes; and the names of sources.
+
+A source is what a reader can follow: a user, a group or a tag. No user id has a slash, so their names never collide.
+"""
 
 import hashlib
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from feedloom.schemas.errors import InvalidValue
+from feedloom.schemas.words import fold_tag
 
 USER_ID_CHARACTERS = 128
 
@@ -15,6 +20,8 @@ LEASED_NODES = 512  # the upper half belongs to outside producers
 OUTSIDE_BITS = NODE_BITS - 1 + SEQUENCE_BITS
 MAX_POST_ID = 2**63 - 1
 KEY_PREFIX = "key:"
+GROUP_PREFIX, TAG_PREFIX = "group/", "tag/"
+FOLLOWED_TAG_CHARACTERS = 200  # folding can lengthen a post's tag of 100
 
 PostName = int | str
 """A post's id, or its key."""
@@ -85,3 +92,24 @@ def is_serial(post_id: int) -> bool:
 
 def key_digest(key: str) -> str:
     return hashlib.blake2b(key.encode(), digest_size=16).hexdigest()
+
+
+def parse_tag(tag: str, field: str) -> str:
+    if not isinstance(tag, str) or len(tag) > FOLLOWED_TAG_CHARACTERS or not fold_tag(tag):
+        raise InvalidValue(f"{field}: a tag has 1 to {FOLLOWED_TAG_CHARACTERS} characters, and more than # and spaces")
+    return tag
+
+
+def group_source(group: str) -> str:
+    return GROUP_PREFIX + group
+
+
+@lru_cache(4_096)
+def tag_source(tag: str) -> str:
+    """The same for every spelling. It is a digest, so that no key holds what a user wrote."""
+    return TAG_PREFIX + key_digest(fold_tag(tag))
+
+
+def is_shared(source: str) -> bool:
+    """Whether many authors post to it, as to a group or a tag."""
+    return "/" in source

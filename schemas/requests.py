@@ -6,10 +6,12 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from feedloom.schemas.events import (
+    GROUP_FIELDS,
     LINK_FIELDS,
     PROFILE_FIELDS,
     Event,
     FollowAdded,
+    GroupUpdated,
     PostCreated,
     PostEdited,
     UserUpdated,
@@ -31,7 +33,10 @@ def _body(name: str, event: type[Event], *names: str) -> type[Body]:
     return cast(type[Body], msgspec.defstruct(name, fields, bases=(Body,), module=__name__))
 
 
-NewPost = _body("NewPost", PostCreated, "text", "visibility", "tags", "extra", "kind", "mentions", *LINK_FIELDS, "key")
+NewPost = _body(
+    "NewPost", PostCreated, "text", "visibility", "tags", "extra", "kind", "mentions", "group", *LINK_FIELDS, "key"
+)
 PostChanges = _body("PostChanges", PostEdited, "text", "visibility", "tags", "extra")
 FollowOptions = _body("FollowOptions", FollowAdded, "close_friend", "reposts")
 ProfileChanges = _body("ProfileChanges", UserUpdated, *PROFILE_FIELDS)
+GroupChanges = _body("GroupChanges", GroupUpdated, *GROUP_FIELDS)

@@ -83,7 +83,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     ## Timelines
     celebrity_threshold: Annotated[int, Meta(ge=0)] = 100_000
-    """Authors with this many followers or more are pulled. 0 is pure pull. It can change at any time"""
+    """An author, group or tag with this many followers is pulled. 0 is pure pull. It can change at any time"""
     active_seconds: Annotated[int, Meta(ge=1, le=366 * 86_400)] = 7 * 86_400
     """A reader is pushed to for at least this long after a read, and at most about twice this"""
     timeline_cache_size: Annotated[int, Meta(ge=1, le=5_000)] = DEFAULT_TIMELINE_CACHE_SIZE
@@ -124,6 +124,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Further `Host` names for a server with no credentials"""
     user_follows: Annotated[int, Meta(ge=0)] = 20_000
     """Follows and requests that a JWT's user may have; then 422"""
+    user_tags: Annotated[int, Meta(ge=0)] = 500
+    """Tags that a JWT's user may follow; then 422"""
+    user_groups: Annotated[int, Meta(ge=0)] = 500
+    """Groups that a JWT's user may be in; then 422"""
+    user_lists: Annotated[int, Meta(ge=0)] = 50
+    """Lists that a JWT's user may have; then 422"""
+    list_members: Annotated[int, Meta(ge=0)] = 1_000
+    """Members of each of those lists; then 422"""
     reaction_kinds: str = "love,laugh,wow,sad,angry"
     """The kinds of reaction that a JWT's user may give, besides `like` and `bookmark`"""
     user_streams: Annotated[int, Meta(ge=0)] = 10

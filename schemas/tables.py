@@ -40,12 +40,20 @@ NAMES = Table("names", "name", str, "field", str, expiring=True, conditional=Tru
 POSTS = Table("posts", "post", int, "field", str, has_text=True)
 USERS = Table("users", "user", str, "field", str, has_text=True)
 OUTBOX = Table("outbox", "author", str, "post", int)
+SHARED_OUTBOX = Table("shared_outbox", "source_and_period", str, "post", int)
+OUTBOX_PERIODS = Table("outbox_periods", "source", str, "period", int)
+POST_SOURCES = Table("post_sources", "post", int, "source", str)
+"""Each group and tag under which a post was ever listed, so that their readers hear when it is taken away."""
 REPLIES = Table("replies", "parent", int, "post", int)
 REPOSTS = Table("reposts", "original", int, "post", int)
 STRAY_EDITS = Table("stray_edits", "author", str, "post", int)
 """Edits that came with no create by their author, so that erasure finds their text too."""
 RELATIONS = Table("relations", "user", str, "relation", str)
 FOLLOW_REQUESTS = Table("follow_requests", "target", str, "user", str)
+GROUPS = Table("groups", "group_id", str, "field", str)
+SUBSCRIPTIONS = Table("subscriptions", "user", str, "source", str, has_text=True)
+LISTS = Table("lists", "user", str, "list_and_target", str)
+LISTED_IN = Table("listed_in", "target", str, "user_and_list", str)
 REACTIONS = Table("reactions", "user", str, "reaction", str)
 OWN_REACTIONS = Table("own_reactions", "user_and_post", str, "kind", str)
 REACTIONS_BY_POST = Table("reactions_by_post", "post_and_kind", str, "time_and_user", str, expiring=True, checked=True)
@@ -63,6 +71,7 @@ ALL_TABLES: tuple[Table[Any, Any], ...] = (
     *(META, PROGRESS, NODES, NAMES),
     *(POSTS, USERS, OUTBOX, REPLIES, REPOSTS, STRAY_EDITS, RELATIONS, FOLLOW_REQUESTS),
     *(REACTIONS, OWN_REACTIONS, REACTIONS_BY_POST, REACTIONS_BY_USER, OWN_REPOSTS, MEMBERS, COUNTS),
+    *(SHARED_OUTBOX, OUTBOX_PERIODS, POST_SOURCES, GROUPS, SUBSCRIPTIONS, LISTS, LISTED_IN),
     *(ACTIVE_FOLLOWERS, INBOX, COVERAGE, PULLED_AUTHORS),
 )
 FORMAT_VERSION = 3

@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import UNSET, Struct, UnsetType, convert, field
 
-from feedloom.schemas.fields import Extra, Visibility
+from feedloom.schemas.fields import Extra, GroupAccess, Visibility
 
 T = TypeVar("T")
 
@@ -14,6 +14,7 @@ HiddenReason = Literal[
     "deleted",
     "moderated",
     "not_following",
+    "outside_group",
     "private",
     "blocked",
     "muted",
@@ -23,7 +24,8 @@ HiddenReason = Literal[
     "muted_word",
     "filtered",
 ]
-Reason = Literal["own", "following", HiddenReason]
+ShownReason = Literal["own", "following", "group", "tag"]
+Reason = Literal[ShownReason, HiddenReason]
 
 
 class Author(Struct, gc=False):
@@ -52,6 +54,7 @@ class Post(PostReference, kw_only=True):
     extra: Extra
     kind: str | None = None
     mentions: list[str] = []
+    group: str | None = None
     created_at: datetime
     edited_at: datetime | None
     reply_to: str | None = None
@@ -215,6 +218,26 @@ class Profile(Struct, kw_only=True):
 
 class Profiles(Struct):
     items: list[Profile]
+
+
+class Listed(Struct):
+    """A tag, a group or a list."""
+
+    id: str
+
+
+class GroupCounts(Struct):
+    members: int
+
+
+class Group(Struct, kw_only=True):
+    id: str
+    name: str | None = None
+    extra: Extra = {}
+    access: GroupAccess
+    counts: GroupCounts
+    member: bool | UnsetType = UNSET
+    """Only with a viewer."""
 
 
 class Explanation(Struct, omit_defaults=True):

@@ -18,6 +18,7 @@ _SPACED = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}{_KANA_MARKS}]]"
 
 _RUN, _ASCII_RUN = regex.compile(f"({_SPACED}+)", regex.V1), re.compile("([a-z0-9]+)")
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}{_KANA_MARKS}]").fullmatch
+_TAG_SIGNS = re.compile(r"^[#\s]+")
 _OPEN, _CLOSE = "\ud800", "\ud801"  # no input can hold a lone surrogate
 
 
@@ -26,7 +27,7 @@ def fold(text: str) -> str:
 
 
 def fold_tag(tag: str) -> str:
-    return fold(tag).strip().lstrip("#").lstrip()
+    return _TAG_SIGNS.sub("", fold(tag)).rstrip()
 
 
 def split_runs(folded: str) -> list[str]:

@@ -6,3 +6,4 @@ from typing import NamedTuple
 class Entry(NamedTuple):
     post_id: int
     author: str
+    """In an inbox or an outbox it is the source that the post came by, which may be a group or a tag."""

@@ -11,6 +11,8 @@ from feedloom.storage.clocks.minter import Minter
 from feedloom.storage.counts.members import Members
 from feedloom.storage.counts.post_counts import PostCounter
 from feedloom.storage.facts.follow_requests import FollowRequests
+from feedloom.storage.facts.groups import Groups
+from feedloom.storage.facts.lists import Lists
 from feedloom.storage.facts.outboxes import Outboxes
 from feedloom.storage.facts.post_keys import PostKeys
 from feedloom.storage.facts.posts import Posts
@@ -44,6 +46,7 @@ class Repositories:
         self.posts = Posts(store, tiers, self.post_keys, self.outboxes, self.responses)
         self.reactions = Reactions(store, tiers, bounds, self.posts)
         self.users = Users(store, tiers)
+        self.groups, self.lists = Groups(store, tiers), Lists(store, tiers, bounds)
         self.finished_steps = FinishedSteps(store)
         self.relations = Relations(store, tiers, bounds)
         self.follow_requests = FollowRequests(store, bounds, self.relations)

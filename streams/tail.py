@@ -1,6 +1,6 @@
 """Follows one topic, as far as the workers have applied it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.topics import Topic
@@ -30,7 +30,7 @@ class Tail:
     def skip_to(self, applied: Position) -> None:
         self.offsets, self.whole_from = dict(enumerate(applied)), dict(enumerate(applied))
 
-    async def advance(self, applied: Position, take: Callable[[list[Record]], None]) -> None:
+    async def advance(self, applied: Position, take: Callable[[list[Record]], Awaitable[None]]) -> None:
         """Each call of `take` gets records of one partition."""
         try:
             await self._skip_unreachable(applied)
@@ -40,7 +40,7 @@ class Tail:
                 if all(stretches[partition].next_offset == start for partition, start in starts.items()):
                     raise Unavailable(f"the log does not yet show all that was applied of {self._topic}")
                 for (_, number), (records, reached) in stretches.items():
-                    take([record for record in records if record.offset < applied[number]])
+                    await take([record for record in records if record.offset < applied[number]])
                     self.offsets[number] = min(reached, applied[number])
         except Unavailable:
             self._starts = {}  # retention may have been the cause

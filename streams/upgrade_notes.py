@@ -18,9 +18,20 @@ _KEY = b"format 2 applied up to"
 _MOST_NOTES = 100
 _PLACES = msgspec.json.Decoder(list[tuple[Topic, str, int, int]])  # with the topic's id, a partition and an offset
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-LATER_TYPES = ("follow.requested", "reaction.added", "reaction.removed")
+LATER_TYPES = (
+    "follow.requested",
+    "reaction.added",
+    "reaction.removed",
+    "group.updated",
+    "member.added",
+    "member.removed",
+    "tag.followed",
+    "tag.unfollowed",
+    "list.added",
+    "list.removed",
+)
 _LATER_FIELDS = {
-    "post.created": ("kind", "mentions"),
+    "post.created": ("kind", "mentions", "group"),
     "follow.added": ("backfill", "approved"),
     "user.updated": ("backfill", "extra", "private", "muted_words"),
 }

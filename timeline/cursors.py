@@ -49,6 +49,10 @@ class ReactionCursor(Cursor, tag="e"):
     after: Annotated[str, Meta(max_length=2 * USER_ID_CHARACTERS)]
 
 
+class ListCursor(Cursor, tag="l"):
+    after: Annotated[str, Meta(max_length=2 * USER_ID_CHARACTERS + 1)]
+
+
 class ThreadCursor(Cursor, tag="t"):
     path: Annotated[tuple[_PostId, ...], Meta(max_length=THREAD_DEPTH)]
     """From a reply to the thread's post down to the last reply that was reached."""

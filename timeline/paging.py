@@ -9,6 +9,9 @@ from feedloom.timeline.cursors import Cursor, encode_cursor
 
 T = TypeVar("T")
 
+SPARE_ROWS = 20
+"""Read beyond a page, since some rows are removals."""
+
 Candidates = AsyncGenerator[tuple[Cursor, T | None], None]
 """Each item, or None for a hidden one, with the cursor that resumes after it."""
 

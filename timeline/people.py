@@ -5,15 +5,14 @@ from typing import TypeVar
 
 from feedloom.runtime.concurrency import async_chunks
 from feedloom.schemas.errors import Forbidden
+from feedloom.schemas.ids import is_shared
 from feedloom.schemas.views import Followee, ListedUser, Page
 from feedloom.storage.facts.relations import Relation, RelationKind
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import FollowerCursor, TargetCursor, decode_cursor
-from feedloom.timeline.paging import Candidates, fill_page
+from feedloom.timeline.paging import SPARE_ROWS, Candidates, fill_page
 
 U = TypeVar("U", bound=ListedUser)
-
-_SPARE_ROWS = 20  # read beyond the page, since some rows are removals
 
 
 class People:
@@ -41,21 +40,30 @@ class People:
         )
         return await self._page(user, candidates, limit)
 
-    async def followers(self, user: str, limit: int, cursor: str | None) -> Page[ListedUser]:
+    async def list_members(self, user: str, list_id: str, limit: int, cursor: str | None) -> Page[ListedUser]:
+        start = decode_cursor(cursor, TargetCursor) or TargetCursor("")
+        candidates = (
+            (TargetCursor(member.target), None if member.removed else ListedUser(member.target))
+            async for member in self._data.lists.walk_one(user, list_id, limit + SPARE_ROWS, start.after)
+        )
+        return await self._page(user, candidates, limit)
+
+    async def followers(self, source: str, limit: int, cursor: str | None) -> Page[ListedUser]:
+        """Those of a user, or a group's members."""
         start = decode_cursor(cursor, FollowerCursor) or FollowerCursor(0, "")
-        members = self._data.followers.walk(user, limit + _SPARE_ROWS, (start.shard, start.after))
+        members = self._data.followers.walk(source, limit + SPARE_ROWS, (start.shard, start.after))
         candidates = (
             (FollowerCursor(shard, member), ListedUser(member) if follows else None)
             async for (shard, member), follows in members
         )
-        return await self._page(user, candidates, limit)
+        return await self._page(source, candidates, limit)
 
     async def follow_requests(self, user: str, limit: int, cursor: str | None) -> Page[ListedUser]:
         start = decode_cursor(cursor, TargetCursor) or TargetCursor("")
-        askers = self._data.follow_requests.walk(user, limit + _SPARE_ROWS, start.after)
+        askers = self._data.follow_requests.walk(user, limit + SPARE_ROWS, start.after)
 
         async def unblocked() -> Candidates[ListedUser]:
-            async for chunk in async_chunks(askers, limit + _SPARE_ROWS):
+            async for chunk in async_chunks(askers, limit + SPARE_ROWS):
                 waiting = {asker for asker, waits in chunk if waits}
                 waiting -= (await self._data.relations.relationships_with(user, waiting)).blocked
                 for asker, _ in chunk:
@@ -71,15 +79,15 @@ class People:
         self, kind: RelationKind, user: str, limit: int, cursor: str | None
     ) -> AsyncGenerator[Relation, None]:
         start = decode_cursor(cursor, TargetCursor) or TargetCursor("")
-        return self._data.relations.walk(kind, user, limit + _SPARE_ROWS, start.after)
+        return self._data.relations.walk(kind, user, limit + SPARE_ROWS, start.after)
 
     async def _page(self, user: str, candidates: Candidates[U], limit: int) -> Page[U]:
         """Deleted users are left out at once, though their rows take a while to erase."""
-        if (await self._data.users.get(user)).deleted:
+        if not is_shared(user) and (await self._data.users.get(user)).deleted:
             return Page([], None)
 
         async def living() -> Candidates[U]:
-            async for chunk in async_chunks(candidates, limit + _SPARE_ROWS):
+            async for chunk in async_chunks(candidates, limit + SPARE_ROWS):
                 users = await self._data.users.load(ids) if (ids := [each.id for _, each in chunk if each]) else {}
                 for cursor, listed in chunk:
                     yield cursor, listed if listed and not users[listed.id].deleted else None

@@ -4,8 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Self
 
+from feedloom.schemas.ids import group_source, is_shared
 from feedloom.storage.cache.tiers import Want
 from feedloom.storage.counts.post_counts import ReadyCounts
+from feedloom.storage.entries import Entry
+from feedloom.storage.facts.groups import StoredGroup
 from feedloom.storage.facts.reactions import OwnReactions, Reacted, reaction_id
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.relations import Relationships
@@ -16,6 +19,10 @@ from feedloom.timeline.muted_words import matcher_of
 Listed = Mapping[int, str | None]
 """Post ids, each with its author if that is known. Authors only save round trips: a wrong one does no harm."""
 NO_RELATIONSHIPS = Relationships()
+
+
+def listed_in(entries: Iterable[Entry]) -> Listed:
+    return {post_id: None if is_shared(source) else source for post_id, source in entries}
 
 
 @dataclass(slots=True)
@@ -56,10 +63,12 @@ class Viewer:
 class PostContext:
     viewer: str | None
     relationships: Relationships
-    """The viewer's, with at least every author here."""
+    """The viewer's, with at least every author and group here."""
     posts: dict[int, ReadyPost] = field(default_factory=dict)
     users: dict[str, StoredUser] = field(default_factory=dict)
     """The author of every post here."""
+    groups: dict[str, StoredGroup] = field(default_factory=dict)
+    """The group of every post here that has one."""
     counts: dict[int, ReadyCounts] = field(default_factory=dict)
     reactions: dict[str, OwnReactions] = field(default_factory=dict)
     """The viewer's. Those that are missing are none."""
@@ -112,11 +121,20 @@ class PostLoader:
         if matcher := matcher_of(self._viewer.profile):
             others = [post for post in context.posts.values() if post.author != context.viewer and post.open_json]
             context.with_muted_word = await matcher.find_in(others)
-        if context.viewer is not None and (self._viewer.relationships is None or context.relationships.lacks_blockers):
-            context.relationships = await self._data.relations.relationships_with(
-                context.viewer, {p.author for p in context.posts.values()}
+        if groups := {post.group for post in context.posts.values() if post.group}:
+            await self._data.tiers.fetch_after_sync(
+                self._data.groups.records.want(groups, context.groups, hot=self._hot)
             )
+        if context.viewer is not None and (self._viewer.relationships is None or context.relationships.lacks_blockers):
+            context.relationships = await self._relationships_here(context.viewer)
         return context
+
+    async def _relationships_here(self, viewer: str) -> Relationships:
+        relations, context, known = self._data.relations, self._context, self._viewer.relationships
+        found = await relations.relationships_with(viewer, {post.author for post in context.posts.values()})
+        groups = list(map(group_source, context.groups))
+        found.subscriptions = known.subscriptions if known else await relations.subscriptions.among(viewer, groups)
+        return found
 
     def _distrust_memory(self, own_originals: set[int]) -> None:
         """The viewer's repost shows at once, even if its original was made public only a moment before."""

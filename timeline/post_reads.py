@@ -15,15 +15,16 @@ from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
 from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.ready_posts import ReadyPost
+from feedloom.storage.facts.shared_outboxes import group_posts_of
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor, PostCursor, decode_cursor, encode_cursor
 from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.home.page import Home
-from feedloom.timeline.post_context import NO_RELATIONSHIPS, PostContext, PostLoader, Viewer
+from feedloom.timeline.post_context import NO_RELATIONSHIPS, PostContext, PostLoader, Viewer, listed_in
 from feedloom.timeline.post_paging import NewestEntries, PostPage, PostSource, show_posts
 from feedloom.timeline.presenting import as_json, present, present_if_served, unmuted_as_json
-from feedloom.timeline.rules import why_hidden
+from feedloom.timeline.rules import HOME, is_open, why_hidden, why_on_home
 
 
 class PostReads:
@@ -55,13 +56,19 @@ class PostReads:
         )
         looking = await Viewer.load(data, viewer, *wants)
         any_public_post = ReadyPost(0, author)
-        if why_hidden(await PostLoader(data, looking, shown=False).around(any_public_post, users), any_public_post):
-            return PostPage({}, None)  # else the viewer would page through all of them to learn that none is served
+        context = await PostLoader(data, looking, shown=False).around(any_public_post, users)
+        # Else the viewer would page through all of the author's posts to learn that few or none are served.
+        if (reason := why_hidden(context, any_public_post)) == "private":
+            newest = partial(data.outboxes.newest_through_cache, [group_posts_of(author)])
+        elif reason:
+            return PostPage({}, None)
+        else:
+            newest = partial(data.outboxes.newest, [author], heads=heads)
 
         def belongs(post: ReadyPost) -> bool:
             return post.author == author and (not only or only.passes(post))
 
-        return await self._page(partial(data.outboxes.newest, [author], heads=heads), belongs, looking, limit, start)
+        return await self._page(newest, belongs, looking, limit, start)
 
     async def replies(self, parent: int, viewer: str | None, limit: int, cursor: str | None) -> PostPage:
         start, looking = decode_cursor(cursor, PostCursor), await self.viewer_of(parent, viewer)
@@ -94,13 +101,20 @@ class PostReads:
     async def served(self, viewer: str | None, post_id: int) -> ReadyPost | None:
         return await self._served(await Viewer.load(self._data, viewer), post_id)
 
+    async def is_open(self, post: ReadyPost) -> bool:
+        return is_open(
+            await PostLoader(self._data, await Viewer.load(self._data, None), shown=False).around(post), post
+        )
+
     async def just_written(self, stored: StoredPost, new_by: StoredUser | None = None) -> Post:
         """The write is already durable, so an outage of the store costs the answer only its details.
 
         `new_by` is the author of a post that is new. Unless that links to another, there is nothing more to read.
         """
         post, author = ReadyPost.of(stored), stored.author
-        context = PostContext(author, NO_RELATIONSHIPS, {}, {author: new_by or StoredUser()}, {post.id: NO_COUNTS})
+        context = PostContext(
+            author, NO_RELATIONSHIPS, {}, {author: new_by or StoredUser()}, counts={post.id: NO_COUNTS}
+        )
         if not new_by or post.reply_to or post.quote_of or post.repost_of:
             with suppress(Unavailable):
                 context = await PostLoader(self._data, await Viewer.load(self._data, author)).around(post)
@@ -109,12 +123,13 @@ class PostReads:
     async def explain(self, reader: str, post_id: int | None, only: PostFilter | None = None) -> Explanation:
         if post_id is None:
             return Explanation(shown=False, reason="unknown_post", via="outbox")
-        context = await PostLoader(self._data, await Viewer.load(self._data, reader), shown=False).load({post_id: None})
+        viewer = await Viewer.load(self._data, reader, with_relationships=True)
+        context = await PostLoader(self._data, viewer, shown=False).load({post_id: None})
         post = context.posts.get(post_id)
-        hidden_reason = why_hidden(context, post, on_home=True)
+        hidden_reason = why_hidden(context, post, HOME)
         if post and only and not (hidden_reason or only.passes(post)):
             hidden_reason = "filtered"
-        reason: Reason = hidden_reason or ("own" if post and post.author == reader else "following")
+        reason: Reason = hidden_reason or why_on_home(context, context.posts[post_id]) or "not_following"
         pushed = await self._data.inboxes.holds(reader, post_id)
         return Explanation(shown=not hidden_reason, reason=reason, via="inbox" if pushed else "outbox")
 
@@ -133,7 +148,7 @@ class PostReads:
         """`belongs` drops an entry that a losing create of its id left behind."""
 
         def load(entries: list[Entry]) -> Awaitable[PostContext]:
-            return PostLoader(self._data, viewer).load(dict(entries))
+            return PostLoader(self._data, viewer).load(listed_in(entries))
 
         source = PostSource(newest, load, lambda context, post: belongs(post) and not why_hidden(context, post))
         posts, last_id = await show_posts(self._data, source, as_json, limit, start.before if start else None)

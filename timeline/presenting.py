@@ -8,7 +8,7 @@ from feedloom.storage.facts.reactions import OwnReactions, reaction_id
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.users import StoredUser
 from feedloom.timeline.post_context import PostContext
-from feedloom.timeline.rules import is_muted, why_hidden
+from feedloom.timeline.rules import Feed, is_muted, why_hidden
 
 _encode = msgspec.json.encode
 _PLAIN_ENDING = (
@@ -17,9 +17,9 @@ _PLAIN_ENDING = (
 )
 
 
-def present_if_served(context: PostContext, post_id: int, *, on_home: bool = False) -> Post | None:
+def present_if_served(context: PostContext, post_id: int, feed: Feed | None = None) -> Post | None:
     post = context.posts.get(post_id)
-    return present(context, post) if post and not why_hidden(context, post, on_home=on_home) else None
+    return present(context, post) if post and not why_hidden(context, post, feed) else None
 
 
 def present(context: PostContext, post: ReadyPost, *, embedded: bool = False) -> Post:
@@ -34,6 +34,7 @@ def present(context: PostContext, post: ReadyPost, *, embedded: bool = False) ->
         extra=content.extra,  # type: ignore[arg-type]  # still JSON, which the answer takes as it is
         kind=content.kind,
         mentions=content.mentions,
+        group=content.group,
         created_at=content.created_at,
         edited_at=content.edited_at,
         counts=counts.counts,

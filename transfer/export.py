@@ -1,7 +1,6 @@
 """Stored facts as events, which commute with those in the log."""
 
 from collections.abc import AsyncGenerator
-from typing import get_args
 
 from msgspec.structs import replace
 
@@ -37,4 +36,4 @@ def export_line(event: Event, now_micros: int) -> bytes:
 
 
 def _in_loading_order(facts: Facts) -> list[AnyKind]:
-    return sorted(facts.kinds, key=lambda kind: FACT_TOPICS.index(get_args(kind.events)[0].topic))
+    return sorted(facts.kinds, key=lambda kind: FACT_TOPICS.index(kind.event_types()[0].topic))

@@ -39,6 +39,9 @@ PARAMETERS = {
     "target": "birders",
     "follower": "birders",
     "kind": "love",
+    "tag": "astronomy",
+    "group": "stargazers",
+    "list": "science",
     "id": _ID,
     "ids": _ID,
     "poll": _POLL,
@@ -49,6 +52,7 @@ BODIES: dict[str, Any] = {
     "edit_post": {"text": "First light, at last"},
     "follow": {"close_friend": True},
     "update_profile": {"name": "The Observatory"},
+    "update_group": {"name": "Stargazers", "access": "open"},
     "publish_events": _EVENT,
 }
 
@@ -63,6 +67,8 @@ ANSWERS: dict[object, Any] = {
     views.NewPosts: views.NewPosts([_POST], _POLL, more=False),
     views.Page[views.UserReaction]: views.Page([views.UserReaction(views.Author("birders"), _POST.created_at)], None),
     views.Thread: views.Thread([_REPLY], None, [], _POST),
+    views.Page[views.Listed]: views.Page([views.Listed("stargazers")], None),
+    views.Group: views.Group(id="stargazers", name="Stargazers", access="open", counts=views.GroupCounts(20)),
     views.Profile: _PROFILE,
     views.Profiles: views.Profiles([_PROFILE]),
     views.Explanation: views.Explanation(shown=False, reason="muted", via="inbox"),

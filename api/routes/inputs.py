@@ -16,7 +16,7 @@ from feedloom.api.access.gate import caller_of
 from feedloom.api.services import Services
 from feedloom.schemas.errors import Forbidden, InvalidValue, Malformed, NotFound
 from feedloom.schemas.fields import decode_json, refuse_misspelt_fields
-from feedloom.schemas.ids import parse_post_name, parse_user_id
+from feedloom.schemas.ids import parse_post_name, parse_tag, parse_user_id
 from feedloom.schemas.requests import Body
 
 B = TypeVar("B", bound=Body)
@@ -59,6 +59,10 @@ def route_on_raw_path(app: ASGIApp) -> ASGIApp:
 
 def path_user(segment: str, field: str = "user") -> str:
     return parse_user_id(_unquoted(segment, field), field)
+
+
+def path_tag(segment: str) -> str:
+    return parse_tag(_unquoted(segment, "tag"), "tag")
 
 
 async def path_post_if_known(services: Services, segment: str) -> int | None:

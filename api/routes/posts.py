@@ -37,10 +37,10 @@ from feedloom.timeline.filters import post_filter
 async def create_post(
     services: Injected, request: AnyRequest, user: UserPath, idempotency_key: IdempotencyKey = None
 ) -> Post:
-    fields = (await read_body(request, NewPost)).given()
-    if fields["key"] is not None and caller_of(request).user:
+    fields, by_token = (await read_body(request, NewPost)).given(), bool(caller_of(request).user)
+    if fields["key"] is not None and by_token:
         raise Forbidden("key: only the application can set one, with a server key")
-    return await services.post_actions.create(path_user(user), fields, idempotency_key)
+    return await services.post_actions.create(path_user(user), fields, idempotency_key, by_token=by_token)
 
 
 @patch("/v1/users/{user:str}/posts/{id:str}", summary="Edit a post", access=Access.WRITER, opt={"body": PostChanges})

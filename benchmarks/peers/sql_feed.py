@@ -52,7 +52,7 @@ SELECT convert_to(concat('{{"items":[', string_agg(concat(
     '{{"id":"', p.id, '","key":null,"author":{{"id":', to_json(author),
     ',"name":', coalesce(to_json(name), 'null'), ',"avatar_url":', coalesce(to_json(avatar_url), 'null'),
     ',"extra":{{}}}},"text":', to_json(body), ',"visibility":"public","tags":[],"extra":{{}},"kind":null,"mentions":[]',
-    ',"created_at":', to_json(created_at),
+    ',"group":null,"created_at":', to_json(created_at),
     ',"edited_at":null,"reply_to":null,"reply_to_author":null,"quote_of":null,"repost_of":null',
     ',"counts":{{"likes":', likes, ',"replies":', replies, ',"reposts":', reposts,
     '}},"reactions":{{}},"liked":', (liker IS NOT NULL)::text, ',"own_reactions":[],"reposted":null,"muted":false}}'

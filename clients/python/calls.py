@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any, Generic, TypeVar, cast
 from urllib.parse import quote
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 Id = str | int
 Kinds = str | Iterable[str] | None
 
+JSON = {"Content-Type": b"application/json"}
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 5.0
 
 
@@ -44,6 +46,10 @@ class Call(Generic[T_co]):
         if self.answer is str:
             return cast("T_co", response.text)
         return cast("T_co", None) if response.status_code == 204 else decode(response.content, self.answer)
+
+
+def change(method: str, path: str) -> Call[None]:
+    return Call(method, path, NoneType)
 
 
 def user_path(user: Id, *rest: str) -> str:

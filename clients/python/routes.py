@@ -1,17 +1,18 @@
-"""Every route, once. A post is named by its id, or by `key:` and its key."""
+"""Every route, once, with those of `feed_routes.py`. A post is named by its id, or by `key:` and its key."""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from types import NoneType
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
 from feedloom.client.binding import AllPages, Route
 from feedloom.client.calls import (
+    JSON,
     Call,
     Id,
     Kinds,
+    change,
     filter_query,
     json_of,
     post_name,
@@ -20,13 +21,12 @@ from feedloom.client.calls import (
     user_path,
     viewer_query,
 )
+from feedloom.client.feed_routes import FeedRoutes
 from feedloom.schemas import views
 from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.fields import LIKE, THREAD_DEPTH, Extra, Visibility, parse_word
 from feedloom.schemas.ids import parse_user_id
 from feedloom.schemas.views import Followee, ListedUser, Page, Post, Profile
-
-_JSON = {"Content-Type": b"application/json"}
 
 
 class Explanation(Struct):
@@ -38,11 +38,7 @@ class Explanation(Struct):
     rank: views.Rank | None = None
 
 
-def _change(method: str, path: str) -> Call[None]:
-    return Call(method, path, NoneType)
-
-
-class Routes:
+class Routes(FeedRoutes):
     @Route
     def create_post(
         self,
@@ -54,6 +50,7 @@ class Routes:
         extra: Extra | UnsetType = UNSET,
         kind: str | None = None,
         mentions: Sequence[Id] = (),
+        group: Id | None = None,
         reply_to: Id | None = None,
         quote_of: Id | None = None,
         repost_of: Id | None = None,
@@ -65,9 +62,9 @@ class Routes:
             raise InvalidValue("idempotency_key: it cannot have control characters, or outer white space")
         once = idempotency_key or (secrets.token_hex(16) if key is None else None)
         content: dict[str, Any] = {"text": text, "visibility": visibility, "tags": tags, "extra": extra, "key": key}
-        content |= {"kind": kind, "mentions": mentions}
+        content |= {"kind": kind, "mentions": mentions, "group": group}
         body = json_of(content | {"reply_to": reply_to, "quote_of": quote_of, "repost_of": repost_of})
-        headers = _JSON | ({"Idempotency-Key": once.encode()} if once else {})
+        headers = JSON | ({"Idempotency-Key": once.encode()} if once else {})
         return Call("POST", user_path(user, "posts"), Post, body=body, headers=headers)
 
     @Route
@@ -82,11 +79,11 @@ class Routes:
         extra: Extra | UnsetType = UNSET,
     ) -> Call[Post]:
         body = json_of({"text": text, "visibility": visibility, "tags": tags, "extra": extra})
-        return Call("PATCH", user_path(user, "posts", post_segment(post)), Post, body=body, headers=_JSON)
+        return Call("PATCH", user_path(user, "posts", post_segment(post)), Post, body=body, headers=JSON)
 
     @Route
     def delete_post(self, user: Id, post: Id) -> Call[None]:
-        return _change("DELETE", user_path(user, "posts", post_segment(post)))
+        return change("DELETE", user_path(user, "posts", post_segment(post)))
 
     @Route
     def get_post(self, post: Id, *, viewer: Id | None = None) -> Call[Post]:
@@ -193,52 +190,52 @@ class Routes:
         """Returns None once the user follows, and the state `requested` if a private target must approve."""
         body = json_of({"close_friend": close_friend, "reposts": reposts})
         path = user_path(user, "following", segment(target, "target"))
-        return Call("PUT", path, views.FollowState, body=body, headers=_JSON)
+        return Call("PUT", path, views.FollowState, body=body, headers=JSON)
 
     @Route
     def approve_follower(self, user: Id, follower: Id) -> Call[None]:
-        return _change("PUT", user_path(user, "followers", segment(follower, "follower")))
+        return change("PUT", user_path(user, "followers", segment(follower, "follower")))
 
     @Route
     def remove_follower(self, user: Id, follower: Id) -> Call[None]:
         """It also rejects a request."""
-        return _change("DELETE", user_path(user, "followers", segment(follower, "follower")))
+        return change("DELETE", user_path(user, "followers", segment(follower, "follower")))
 
     @Route
     def unfollow(self, user: Id, target: Id) -> Call[None]:
-        return _change("DELETE", user_path(user, "following", segment(target, "target")))
+        return change("DELETE", user_path(user, "following", segment(target, "target")))
 
     @Route
     def block(self, user: Id, target: Id) -> Call[None]:
-        return _change("PUT", user_path(user, "blocks", segment(target, "target")))
+        return change("PUT", user_path(user, "blocks", segment(target, "target")))
 
     @Route
     def unblock(self, user: Id, target: Id) -> Call[None]:
-        return _change("DELETE", user_path(user, "blocks", segment(target, "target")))
+        return change("DELETE", user_path(user, "blocks", segment(target, "target")))
 
     @Route
     def mute(self, user: Id, target: Id) -> Call[None]:
-        return _change("PUT", user_path(user, "mutes", segment(target, "target")))
+        return change("PUT", user_path(user, "mutes", segment(target, "target")))
 
     @Route
     def unmute(self, user: Id, target: Id) -> Call[None]:
-        return _change("DELETE", user_path(user, "mutes", segment(target, "target")))
+        return change("DELETE", user_path(user, "mutes", segment(target, "target")))
 
     @Route
     def like(self, user: Id, post: Id) -> Call[None]:
-        return _change("PUT", user_path(user, "likes", post_segment(post)))
+        return change("PUT", user_path(user, "likes", post_segment(post)))
 
     @Route
     def unlike(self, user: Id, post: Id) -> Call[None]:
-        return _change("DELETE", user_path(user, "likes", post_segment(post)))
+        return change("DELETE", user_path(user, "likes", post_segment(post)))
 
     @Route
     def react(self, user: Id, post: Id, kind: str) -> Call[None]:
-        return _change("PUT", user_path(user, "reactions", post_segment(post), parse_word(kind, "kind")))
+        return change("PUT", user_path(user, "reactions", post_segment(post), parse_word(kind, "kind")))
 
     @Route
     def unreact(self, user: Id, post: Id, kind: str) -> Call[None]:
-        return _change("DELETE", user_path(user, "reactions", post_segment(post), parse_word(kind, "kind")))
+        return change("DELETE", user_path(user, "reactions", post_segment(post), parse_word(kind, "kind")))
 
     @Route
     def list_reactions(
@@ -256,11 +253,11 @@ class Routes:
 
     @Route
     def repost(self, user: Id, post: Id) -> Call[None]:
-        return _change("PUT", user_path(user, "reposts", post_segment(post)))
+        return change("PUT", user_path(user, "reposts", post_segment(post)))
 
     @Route
     def unrepost(self, user: Id, post: Id) -> Call[None]:
-        return _change("DELETE", user_path(user, "reposts", post_segment(post)))
+        return change("DELETE", user_path(user, "reposts", post_segment(post)))
 
     @Route
     def list_reposts(
@@ -321,28 +318,28 @@ class Routes:
     ) -> Call[Profile]:
         changes = {"name": name, "avatar_url": avatar_url, "interests": interests, "locked": locked}
         body = json_of(changes | {"extra": extra, "private": private, "muted_words": muted_words})
-        return Call("PATCH", user_path(user), Profile, body=body, headers=_JSON)
+        return Call("PATCH", user_path(user), Profile, body=body, headers=JSON)
 
     @Route
     def delete_user(self, user: Id) -> Call[None]:
         """Erases the user for good."""
-        return _change("DELETE", user_path(user))
+        return change("DELETE", user_path(user))
 
     @Route
     def hide(self, post: Id) -> Call[None]:
-        return _change("PUT", f"/v1/posts/{post_segment(post)}/hidden")
+        return change("PUT", f"/v1/posts/{post_segment(post)}/hidden")
 
     @Route
     def unhide(self, post: Id) -> Call[None]:
-        return _change("DELETE", f"/v1/posts/{post_segment(post)}/hidden")
+        return change("DELETE", f"/v1/posts/{post_segment(post)}/hidden")
 
     @Route
     def suspend(self, user: Id) -> Call[None]:
-        return _change("PUT", user_path(user, "suspended"))
+        return change("PUT", user_path(user, "suspended"))
 
     @Route
     def unsuspend(self, user: Id) -> Call[None]:
-        return _change("DELETE", user_path(user, "suspended"))
+        return change("DELETE", user_path(user, "suspended"))
 
     @Route
     def publish_events(self, events: Iterable[Mapping[str, Any]]) -> Call[views.Accepted]:

@@ -40,9 +40,7 @@ class ActivityHandler:
         until = now + lease_seconds * SECOND
         stored = await data.coverage.stored_claims(reader)
         held = Claims.decode(stored).live(inbox_version, now)
-        authors = FolloweeClaims(await data.relations.followees(reader), stored).needed(
-            inbox_version, lease_seconds, now
-        )
+        authors = FolloweeClaims(await data.relations.sources(reader), stored).needed(inbox_version, lease_seconds, now)
         if not authors:
             return
         pushed = [author for author, size in (await data.followers.sizes(authors)).items() if size < self._threshold]

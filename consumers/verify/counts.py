@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from feedloom.consumers.verify.finding import Finding, Subject
-from feedloom.consumers.verify.stored_facts import FOLLOW, LIKE, OTHER_REACTION, StoredFacts, holds
+from feedloom.consumers.verify.stored_facts import FOLLOW, LIKE, OTHER_REACTION, SUBSCRIPTION, StoredFacts, holds
 from feedloom.runtime.concurrency import async_chunks, bounded_map, chunks
 from feedloom.schemas.fields import BOOKMARK
 from feedloom.storage.cache.tiers import Records
@@ -39,11 +39,20 @@ class CountCheck:
         return [
             *await self._check_sizes(followers, "followers", {user: user}, partial(self._acts, FOLLOW)),
             *await self._check_acts(followers, FOLLOW, user, "the follow of"),
+            *await self._check_acts(followers, SUBSCRIPTION, user, "the subscription to"),
             *await self._check_acts(self._counts.likes, LIKE, user, "the like of post"),
             *await self._check_acts(self._counts.reactions, OTHER_REACTION, user, "the reaction"),
             *await self._check_counted_kinds(user),
             *await _check_cached(self._data.follower_counts, [user]),
             *await _check_cached(self._data.relations.following_counts, [user]),
+        ]
+
+    async def check_shared_source(self, source: str) -> list[Finding]:
+        return [
+            *await self._check_sizes(
+                self._data.followers, "members", {source: source}, partial(self._acts, SUBSCRIPTION)
+            ),
+            *await _check_cached(self._data.follower_counts, [source]),
         ]
 
     async def check_posts(self, ids: Collection[int], posts: Collection[StoredPost]) -> list[Finding]:
@@ -77,7 +86,8 @@ class CountCheck:
         return findings
 
     def _counted_acts(self, kind: str, user: str) -> AsyncGenerator[tuple[str, Cell[str]], None]:
-        return (act async for act in self._facts.own(kind, user) if act[0].partition("/")[2] != BOOKMARK)
+        acts = self._facts.own(kind, user)
+        return (act async for act in acts if not (kind == OTHER_REACTION and act[0].endswith(f"/{BOOKMARK}")))
 
     async def _check_sizes(
         self, members: Members, name: str, by_name: Mapping[str, Subject], truths: _Truths

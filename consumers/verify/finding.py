@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from feedloom.schemas.ids import is_shared
+
 Subject = str | int
-"""A user, or a post's id."""
+"""A user, a group or a tag, or a post's id."""
 
 
 class Finding(NamedTuple):
@@ -14,4 +16,5 @@ class Finding(NamedTuple):
     mend: Callable[[], Awaitable[object]]
 
     def __str__(self) -> str:
-        return f"{'post' if isinstance(self.subject, int) else 'user'} {self.subject}: {self.problem}"
+        kind = "post" if isinstance(self.subject, int) else "source" if is_shared(self.subject) else "user"
+        return f"{kind} {self.subject}: {self.problem}"

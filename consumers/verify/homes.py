@@ -87,7 +87,9 @@ class HomeCheck:
         posts = await self._facts.posts(disputed)
         await data.posts.relist(posts.values())
         linked = await self._facts.posts({link for p in posts.values() for link in (p.reply_to, p.repost_of) if link})
-        blocks = await self._facts.aimed_at(BLOCK, reader, {*followees, *(post.author for post in linked.values())})
+        blocks = await self._facts.aimed_at(
+            BLOCK, reader, {*followees, *(post.author for post in (posts | linked).values())}
+        )
         await data.relations.apply(
             Relation(RelationKind.BLOCK, user, reader, *cell[1:]) for user, cell in blocks.items()
         )
@@ -96,10 +98,18 @@ class HomeCheck:
 
 
 def _stored_content(post: StoredPost, author: dict[str, Any]) -> tuple[object, ...]:
-    written = (post.text, post.visibility, post.tags, msgspec.json.decode(post.extra), post.kind, post.mentions)
+    written = (
+        post.text,
+        post.visibility,
+        post.tags,
+        msgspec.json.decode(post.extra),
+        post.kind,
+        post.mentions,
+        post.group,
+    )
     return *written, post.key, author.get("name"), author.get("avatar_url"), author.get("extra", {})
 
 
 def _served_content(post: Post) -> tuple[object, ...]:
-    written = (post.text, post.visibility, post.tags, post.extra, post.kind, post.mentions)
+    written = (post.text, post.visibility, post.tags, post.extra, post.kind, post.mentions, post.group)
     return *written, post.key, post.author.name, post.author.avatar_url, post.author.extra

@@ -6,13 +6,23 @@ from functools import partial
 from feedloom.consumers.verify.finding import Finding
 from feedloom.consumers.verify.stored_facts import FOLLOW, LIKE, OTHER_REACTION, StoredFacts, is_requested
 from feedloom.runtime.concurrency import async_chunks, bounded_map
-from feedloom.schemas.tables import FOLLOW_REQUESTS, OUTBOX, OWN_REACTIONS, OWN_REPOSTS, REPLIES, REPOSTS
+from feedloom.schemas.tables import (
+    FOLLOW_REQUESTS,
+    OUTBOX,
+    OUTBOX_PERIODS,
+    OWN_REACTIONS,
+    OWN_REPOSTS,
+    REPLIES,
+    REPOSTS,
+    SHARED_OUTBOX,
+)
 from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.post_keys import key_name
 from feedloom.storage.facts.reaction_cells import Reaction, stored_reaction
 from feedloom.storage.facts.reaction_lists import rows_of
 from feedloom.storage.facts.registers import is_removed
 from feedloom.storage.facts.relations import Relation, RelationKind
+from feedloom.storage.facts.shared_outboxes import PERIOD_BITS, period_key, shared_entries
 from feedloom.storage.repositories import Repositories
 
 _READS_AT_ONCE = 8
@@ -37,6 +47,11 @@ async def check_listings(data: Repositories, posts: Collection[StoredPost]) -> l
             found.append("its author's reposts lack it")
         if post.repost_of and not await data.store.get(REPOSTS, [post.repost_of], [post.id]):
             found.append("its original's reposts lack it")
+        for _, source in shared_entries(post.id, post):
+            period = post.id >> PERIOD_BITS
+            is_listed = await data.store.get(SHARED_OUTBOX, [period_key(source, period)], [post.id])
+            if not (is_listed and await data.store.get(OUTBOX_PERIODS, [source], [period])):
+                found.append(f"the outbox of {source} lacks it")
         if post.key and holders.get(key_name(post.key)) != (post.id, post.author):
             found.append("its key does not lead to it")
         return [Finding(post.id, problem, partial(_relist, data, post)) for problem in found]

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import msgspec
 
-from feedloom.consumers.verify.stored_facts import BLOCK, FOLLOW, MUTE, StoredFacts, holds
+from feedloom.consumers.verify.stored_facts import BLOCK, FOLLOW, MUTE, SUBSCRIPTION, StoredFacts, holds
 from feedloom.runtime.concurrency import chunks
+from feedloom.schemas.ids import group_source, tag_source
 from feedloom.schemas.tables import RELATIONS
 from feedloom.schemas.words import FoldedText, fold, fold_tag
 from feedloom.storage.damage import Decoding
@@ -27,6 +28,8 @@ class Pull:
         self.lost: list[int] = []
         """Ids that were met in an outbox, but have no post."""
         self._muted_words: list[str] = []
+        self._subscriptions: set[str] = set()
+        self._access: dict[str, str] = {}
         self._posts: dict[int, StoredPost] = {}
         self._users: dict[str, dict[str, Any]] = {}
 
@@ -47,11 +50,17 @@ class Pull:
         if (profile := (await self._facts.users([self._reader]))[self._reader]).get("deleted"):
             return
         self._muted_words = profile.get("muted_words", [])
+        self._subscriptions = {
+            source async for source, cell in self._facts.own(SUBSCRIPTION, self._reader) if holds(cell)
+        }
         reposted: list[int] = []
-        async with aclosing(self._facts.written_by([self._reader, *self.follows], floor)) as stretches:
+        sources = [self._reader, *self.follows, *self._subscriptions]
+        async with aclosing(self._facts.listed_by(sources, floor)) as stretches:
             async for stretch in stretches:
                 for ids in chunks(stretch, _POSTS_PER_READ):
                     await self._load(ids)
+                    # An edit lists its post under its tags even if that was never created.
+                    self.lost += [i for i in ids if stretch[i] and i not in self._posts][: _MOST_LOST - len(self.lost)]
                     for post_id in ids:
                         post = self._posts.get(post_id)
                         if post and self._belongs(post) and (post.repost_of or post.id) not in reposted:
@@ -62,17 +71,17 @@ class Pull:
 
     async def _load(self, ids: list[int]) -> None:
         self._posts = await self._facts.posts(ids)
-        self.lost += [post_id for post_id in ids if post_id not in self._posts][: _MOST_LOST - len(self.lost)]
         linked = {link for post in self._posts.values() for link in (post.reply_to, post.repost_of) if link}
         self._posts |= await self._facts.posts(linked - self._posts.keys())
         authors = {post.author for post in self._posts.values()}
         self._users = await self._facts.users(authors)
+        self._access = await self._facts.access({post.group for post in self._posts.values() if post.group})
         blocks = await self._facts.aimed_at(BLOCK, self._reader, authors)
         self._blocked |= {author for author, cell in blocks.items() if holds(cell)}
 
     def _belongs(self, post: StoredPost) -> bool:
         own = post.author == self._reader
-        if not self._may_see(post) or not (own or self._listens_to(post.author)) or self._has_muted_word(post):
+        if not self._may_see(post) or not (own or self._is_brought(post)) or self._has_muted_word(post):
             return False
         if post.reply_to and not own:
             parent = self._posts.get(post.reply_to)
@@ -80,7 +89,7 @@ class Pull:
                 return False
         if post.repost_of:
             original = self._posts.get(post.repost_of)
-            if not original or original.repost_of or self._audience(original) != "public":
+            if not original or original.repost_of or not self._is_open(original):
                 return False
             if not self._may_see(original) or original.author in self._muted or self._has_muted_word(original):
                 return False
@@ -91,11 +100,26 @@ class Pull:
         author = self._users[post.author]
         if post.deleted or post.hidden or author.get("deleted") or author.get("standing"):
             return False
+        if post.group:
+            is_inside = post.author == self._reader or group_source(post.group) in self._subscriptions
+            if not {"open": True, "closed": is_inside, "hidden": False}[self._access[post.group]]:
+                return False
         allowed = {"public": True, "followers": post.author in self.follows, "private": False}[self._audience(post)]
         return post.author == self._reader or (allowed and post.author not in self._blocked)
 
+    def _is_brought(self, post: StoredPost) -> bool:
+        if post.author in self._muted:
+            return False
+        sources = {tag_source(tag) for tag in post.tags if self._is_open(post)}
+        sources |= {group_source(post.group)} if post.group else set()
+        is_subscribed = not (post.reply_to or post.repost_of) and bool(sources & self._subscriptions)
+        return is_subscribed or (not post.group and self._listens_to(post.author))
+
+    def _is_open(self, post: StoredPost) -> bool:
+        return self._audience(post) == "public" and (not post.group or self._access[post.group] == "open")
+
     def _audience(self, post: StoredPost) -> str:
-        is_limited = post.visibility == "public" and self._users[post.author].get("private")
+        is_limited = post.visibility == "public" and not post.group and self._users[post.author].get("private")
         return "followers" if is_limited else post.visibility
 
     def _has_muted_word(self, post: StoredPost) -> bool:

@@ -5,13 +5,27 @@ from typing import Any
 
 import msgspec
 
-from feedloom.schemas.tables import OUTBOX, POSTS, REACTIONS, RELATIONS, USERS, Table
+from feedloom.schemas.ids import is_shared
+from feedloom.schemas.tables import (
+    GROUPS,
+    OUTBOX,
+    OUTBOX_PERIODS,
+    POSTS,
+    REACTIONS,
+    RELATIONS,
+    SHARED_OUTBOX,
+    SUBSCRIPTIONS,
+    USERS,
+    Table,
+)
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.post_cells import StoredPost, assemble
 from feedloom.storage.facts.registers import is_removed, payload
+from feedloom.storage.facts.shared_outboxes import PERIOD_BITS, period_key
 from feedloom.storage.store import Cell, Store, walk
 
 FOLLOW, MUTE, BLOCK, LIKE, OTHER_REACTION = "f", "m", "b", "l", "k"
+SUBSCRIPTION = "subscription"
 
 _CELLS_PER_READ = 5_000
 _LEAST_PER_OUTBOX = 5
@@ -31,24 +45,40 @@ class StoredFacts:
         return {user: {cell.position: _value(user, cell) for cell in found.get(user, [])} for user in users}
 
     async def own(self, kind: str, user: str) -> AsyncGenerator[tuple[str, Cell[str]], None]:
-        """The user's follows, mutes, blocks or reactions, by target, removed ones included."""
+        """The user's follows, mutes, blocks, reactions or subscriptions, by target, removed ones included."""
+        if kind == SUBSCRIPTION:
+            async for cell in walk(self._store, SUBSCRIPTIONS, user, _CELLS_PER_READ):
+                yield cell.position, cell
+            return
         async for cell in walk(self._store, _table_of(kind), user, _CELLS_PER_READ, f"{kind}/", f"{kind}0"):
             yield cell.position[2:], cell
 
     async def aimed_at(self, kind: str, target: str, users: Collection[str]) -> dict[str, Cell[str]]:
-        found = await self._store.get(_table_of(kind), users, [f"{kind}/{target}"])
+        table, position = (SUBSCRIPTIONS, target) if kind == SUBSCRIPTION else (_table_of(kind), f"{kind}/{target}")
+        found = await self._store.get(table, users, [position])
         return {user: cell for user, (cell,) in found.items()}
 
-    async def written_by(self, authors: Collection[str], floor: int = 0) -> AsyncGenerator[list[int], None]:
-        """Their post ids from `floor` up, newest first, a stretch at a time."""
+    async def access(self, groups: Collection[str]) -> dict[str, str]:
+        found = await self._store.get(GROUPS, groups, ["access"])
+        return dict.fromkeys(groups, "closed") | {group: _value(group, cell) for group, (cell,) in found.items()}
+
+    async def listed_by(self, sources: Collection[str], floor: int = 0) -> AsyncGenerator[dict[int, bool], None]:
+        """Their post ids from `floor` up, newest first, a stretch at a time. Each says whether an author lists it."""
+        keys = {OUTBOX: [source for source in sources if not is_shared(source)], SHARED_OUTBOX: []}
+        for source in filter(is_shared, sources):
+            periods = walk(self._store, OUTBOX_PERIODS, source, _CELLS_PER_READ, until=floor >> PERIOD_BITS)
+            keys[SHARED_OUTBOX] += [period_key(source, cell.position) async for cell in periods]
         before = None
-        while authors:
-            each = max(_LEAST_PER_OUTBOX, _CELLS_PER_READ // len(authors))
-            found = await self._store.slice(OUTBOX, authors, each, before, floor)
-            before = max((cells[-1].position for cells in found.values() if len(cells) == each), default=0)
-            ids = {cell.position for cells in found.values() for cell in cells if cell.position >= before}
-            yield sorted(ids, reverse=True)
-            authors = list(found) if before else []
+        while total := sum(map(len, keys.values())):
+            each = max(_LEAST_PER_OUTBOX, _CELLS_PER_READ // total)
+            found = {table: await self._store.slice(table, own, each, before, floor) for table, own in keys.items()}
+            slices = [(table, cells) for table in (SHARED_OUTBOX, OUTBOX) for cells in found[table].values()]
+            before = max((cells[-1].position for _, cells in slices if len(cells) == each), default=0)
+            ids = {
+                cell.position: table is OUTBOX for table, cells in slices for cell in cells if cell.position >= before
+            }
+            yield dict(sorted(ids.items(), reverse=True))
+            keys = {table: list(own) if before else [] for table, own in found.items()}
 
 
 def holds(cell: Cell[str]) -> bool:

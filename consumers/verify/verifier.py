@@ -13,6 +13,7 @@ from feedloom.consumers.verify.stored_facts import StoredFacts
 from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import bounded_map, chunks
 from feedloom.schemas.errors import Unreadable
+from feedloom.schemas.ids import is_shared
 from feedloom.schemas.tables import COUNTS, COVERAGE, OUTBOX, POSTS, REACTIONS, RELATIONS
 from feedloom.storage.counts.shards import counted_subject
 from feedloom.storage.repositories import Repositories
@@ -75,6 +76,9 @@ class Verifier:
         ids = {subject for subject in subjects if isinstance(subject, int)}
 
         async def look_at_user(user: str) -> list[Finding]:
+            if is_shared(user):
+                on_user()
+                return await self._counts.check_shared_source(user)
             findings, served = await self._homes.check(user)
             ids.update(served[:_POSTS_OF_EACH_HOME] if with_home_posts else ())
             findings += await self._counts.check_user(user)

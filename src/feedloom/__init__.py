@@ -17,6 +17,7 @@ from feedloom.schemas.errors import (
     Unavailable,
 )
 from feedloom.schemas.views import (
+    Group,
     HomePage,
     MissingReply,
     Page,
@@ -51,6 +52,7 @@ __all__ = [
     "DeliveryError",
     "FeedloomError",
     "Forbidden",
+    "Group",
     "HomePage",
     "InvalidInput",
     "MissingReply",

@@ -38,7 +38,7 @@ _TOKEN_SECONDS = 30
 _VALUE_SECONDS = 86_400
 _HEAD_SECONDS = 7 * 86_400
 _TAG_BYTES = 8
-_LAYOUT = b"3"
+_LAYOUT = b"4"
 """Raise it when a cached value is encoded differently, so that no build reads what another wrote."""
 _TOKEN, _VALUE = b"T", b"V"
 _KEYS_PER_CALL = 2_000

@@ -1,4 +1,4 @@
-"""Outboxes, and their cached heads."""
+"""The outboxes of every kind of source, and their cached heads."""
 
 import heapq
 import struct
@@ -10,17 +10,20 @@ from functools import partial
 from operator import neg
 from typing import NamedTuple
 
-from feedloom.runtime.concurrency import chunks
+from feedloom.runtime.concurrency import chunks, together
 from feedloom.schemas.bounds import Bounds
+from feedloom.schemas.ids import is_shared
 from feedloom.schemas.tables import OUTBOX
 from feedloom.storage.cache.codecs import Codec
 from feedloom.storage.cache.interface import OutboxAddition
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.entries import Entry
+from feedloom.storage.facts.shared_outboxes import SharedOutboxes
 from feedloom.storage.old_entries import OldEntries
 from feedloom.storage.store import Store
 
 _ROWS_WORTH_ONE_ROUND = 500
+_LATEST_AT_ONCE = 1_000
 
 
 class OutboxHead(NamedTuple):
@@ -44,6 +47,7 @@ _CODEC = Codec(_encode_head, _decode_head, lambda encoded: 120 + 5 * len(encoded
 class Outboxes:
     def __init__(self, store: Store, tiers: Tiers, bounds: Bounds, old_entries: OldEntries) -> None:
         self._store, self._tiers, self._old_entries = store, tiers, old_entries
+        self.shared, self._bounds = SharedOutboxes(store), bounds
         self._per_read, self._long_reads = bounds.outboxes_per_read, tiers.long_reads
         self.heads = Records[str, OutboxHead](tiers, "outbox", str, _CODEC, partial(self._load, bounds.outbox_head))
         self.latest = Records[str, OutboxHead](tiers, "latest", str, _CODEC, partial(self._load, 1))
@@ -87,19 +91,46 @@ class Outboxes:
             reached: dict[str, int] = {}
             for number, some in enumerate(chunks(authors, self._per_read)):
                 async with self._long_reads if number else nullcontext():
-                    found = await self._store.slice(OUTBOX, some, depth, before, floor)
-                best |= {cell.position: author for author, cells in found.items() for cell in cells}
+                    found = await self._slice(some, depth, before, floor)
+                best |= {post_id: author for author, ids in found.items() for post_id in ids}
                 if len(best) >= count:
                     best = dict(heapq.nlargest(count, best.items()))
                     floor = min(best)
-                reached |= {a: cells[-1].position for a, cells in found.items() if len(cells) == depth < count}
+                reached |= {author: ids[-1] for author, ids in found.items() if len(ids) == depth < count}
             authors = [author for author, lowest in reached.items() if lowest > floor]
         return list(map(Entry._make, sorted(best.items(), reverse=True)))
 
-    async def _load(self, size: int, authors: Collection[str]) -> dict[str, OutboxHead]:
-        found = await self._store.slice(OUTBOX, authors, size)
-        ids = {author: [cell.position for cell in found.get(author, [])] for author in authors}
-        return {author: OutboxHead(own, len(own) < size) for author, own in ids.items()}
+    async def newest_through_cache(self, sources: Collection[str], count: int, before: int | None) -> list[Entry]:
+        """For a page that has no inbox. Each source's latest id shows whose whole head is worth fetching."""
+        heads: dict[str, OutboxHead] = {}
+        if self._tiers.shared:
+            promising = list(sources)
+            if len(sources) > count:
+                for number, some in enumerate(chunks(sources, _LATEST_AT_ONCE)):
+                    async with self._long_reads if number else nullcontext():
+                        await self._tiers.fetch_after_sync(self.latest.want(some, heads))
+                latest = sorted([(head.ids[0], source) for source, head in heads.items() if head.ids], reverse=True)
+                past_start = 0 if before is None else sum(post_id >= before for post_id, _ in latest)
+                promising = [source for _, source in latest[: min(past_start + count, self._bounds.celebrity_heads)]]
+            await self._tiers.fetch_after_sync(self.heads.want(promising, heads))
+        return await self.newest(sources, count, before, heads=heads)
+
+    async def _slice(
+        self, sources: Collection[str], limit: int, before: int | None, floor: int
+    ) -> dict[str, list[int]]:
+        async def of_authors(authors: Collection[str]) -> dict[str, list[int]]:
+            found = await self._store.slice(OUTBOX, authors, limit, before, floor)
+            return {author: [cell.position for cell in cells] for author, cells in found.items()}
+
+        if not (shared := list(filter(is_shared, sources))):
+            return await of_authors(sources)
+        authors = [source for source in sources if not is_shared(source)]
+        one, other = await together(of_authors(authors), self.shared.slice(shared, limit, before, floor))
+        return one | other
+
+    async def _load(self, size: int, sources: Collection[str]) -> dict[str, OutboxHead]:
+        found = await self._slice(sources, size, None, 0)
+        return {source: OutboxHead(ids := found.get(source, []), len(ids) < size) for source in sources}
 
 
 def _newest_in_heads(heads: Mapping[str, Sequence[int]], count: int, before: int | None, floor: int) -> dict[int, str]:

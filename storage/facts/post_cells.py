@@ -32,7 +32,7 @@ from feedloom.storage.facts.registers import (
 from feedloom.storage.store import Cell, Write
 
 EDITABLE = ("text", "visibility", "tags", "extra")
-FIXED = ("kind", "mentions")
+FIXED = ("kind", "mentions", "group")
 _LINKS = "links"
 _NO_EXTRA = Raw(b"{}")
 
@@ -50,6 +50,7 @@ class StoredPost(Struct):
     """Kept as JSON, since decoded it may take 25 times the memory."""
     kind: str | None = None
     mentions: list[str] = []
+    group: str | None = None
     edited_micros: int | None = None
     hidden: bool = False
     key: str | None = None

@@ -14,6 +14,7 @@ from feedloom.storage.facts.post_cells import Link, StoredPost, as_stored, assem
 from feedloom.storage.facts.post_keys import PostKeys, digest_name, key_name
 from feedloom.storage.facts.ready_posts import CODEC, ReadyPost
 from feedloom.storage.facts.responses import Responses
+from feedloom.storage.facts.shared_outboxes import shared_entries
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 
 
@@ -44,7 +45,8 @@ class Posts:
         writes = [
             write for event in accepted for write in writes_of(event) if write[1:] not in found.get(write.keys[0], ())
         ]
-        await self._write(writes, created, strays)
+        shared = [entry for event in accepted for entry in shared_entries(event.post_id, event)]
+        await self._write(writes, created, strays, shared)
         unchanged = found.keys() - {write.keys[0] for write in writes}
         events_of = Counter(event.post_id for event in accepted)
         # The API leaves a new post in the cache, and its own create need not throw it out again.
@@ -57,13 +59,14 @@ class Posts:
         await together(
             self.records.invalidate(events_of.keys() - right.keys()),
             self._tiers.cache.invalidate_differing(self.records.encoded(right)),
-            self._outboxes.note_added([Entry(event.post_id, event.author) for event in created]),
+            self._outboxes.note_added([*(Entry(event.post_id, event.author) for event in created), *shared]),
         )
         return Applied(refused, {post_id: links_of(post_id, found[post_id]) for post_id in unchanged})
 
-    async def add(self, event: PostCreated) -> None:
-        """Only writes the rows, which is enough for an id that nobody else knows yet."""
-        await self._write(writes_of(event), [event], [])
+    async def add(self, event: PostCreated) -> list[Entry]:
+        """Only writes the rows, which is enough for an id that nobody else knows yet. Returns its outbox entries."""
+        await self._write(writes_of(event), [event], [], shared := list(shared_entries(event.post_id, event)))
+        return [Entry(event.post_id, event.author), *shared]
 
     async def erase(self, posts: Collection[Entry]) -> None:
         await self._store.write(POSTS, (write for post in posts for write in erasure_of(post)))
@@ -71,11 +74,13 @@ class Posts:
 
     async def relist(self, posts: Collection[StoredPost]) -> None:
         """Writes again the rows by which these posts are found."""
+        shared = [entry for post in posts for entry in shared_entries(post.id, post)]
         await together(
+            self._outboxes.shared.add(shared),
             self._store.write(OUTBOX, [Write([post.author], post.id, b"", 0) for post in posts]),
             self._responses.add(posts),
         )
-        await self._outboxes.note_added([Entry(post.id, post.author) for post in posts])
+        await self._outboxes.note_added([*(Entry(post.id, post.author) for post in posts), *shared])
         await self._keys.reserve({key_name(post.key): Entry(post.id, post.author) for post in posts if post.key})
 
     async def load(self, ids: Collection[int]) -> dict[int, ReadyPost]:
@@ -104,9 +109,15 @@ class Posts:
             yield Entry(cell.position, author)
 
     async def _write(
-        self, cells: Iterable[Write[int, str]], created: Sequence[PostCreated], strays: Sequence[PostEdited]
+        self,
+        cells: Iterable[Write[int, str]],
+        created: Sequence[PostCreated],
+        strays: Sequence[PostEdited],
+        shared: Sequence[Entry],
     ) -> None:
         calls = [self._store.write(POSTS, cells), self._store.write(OUTBOX, _listed_by_author(created))]
+        if shared:
+            calls.append(self._outboxes.shared.add(shared))
         if strays:
             calls.append(self._store.write(STRAY_EDITS, _listed_by_author(strays)))
         if responses := [as_stored(event) for event in created if event.reply_to or event.repost_of]:

@@ -25,6 +25,7 @@ class PostContent(Struct):
     extra: Raw
     kind: str | None
     mentions: list[str]
+    group: str | None
     created_at: datetime
     edited_at: datetime | None
 
@@ -44,16 +45,17 @@ class ReadyPost(Struct, array_like=True, gc=False):
     quote_of: int | None = None
     repost_of: int | None = None
     kind: str | None = None
+    group: str | None = None
     nearby: tuple[Entry, ...] = ()
     """The posts that showing it needed when it was cached, so that they and their authors are fetched at once."""
 
     @classmethod
     def of(cls, post: StoredPost) -> Self:
         edited_at = None if post.edited_micros is None else from_micros(post.edited_micros)
-        written = (post.text, post.visibility, post.tags, post.extra, post.kind, post.mentions)
+        written = (post.text, post.visibility, post.tags, post.extra, post.kind, post.mentions, post.group)
         content = PostContent(str(post.id), post.key, *written, created_at(post.id), edited_at)
         standing, links = (post.visibility, post.deleted, post.hidden), (post.reply_to, post.quote_of, post.repost_of)
-        return cls(post.id, post.author, msgspec.json.encode(content)[:-1], *standing, *links, post.kind)
+        return cls(post.id, post.author, msgspec.json.encode(content)[:-1], *standing, *links, post.kind, post.group)
 
     @property
     def content(self) -> PostContent:

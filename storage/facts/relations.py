@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, assert_never
 import msgspec
 from msgspec import Struct
 
+from feedloom.runtime.concurrency import both, together
 from feedloom.schemas import views
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.events import (
@@ -25,6 +26,7 @@ from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
+from feedloom.storage.facts.subscriptions import Subscription, Subscriptions
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 
 
@@ -124,12 +126,14 @@ class Relationships(Struct, omit_defaults=True):
     muted: set[str] = set()
     blocked: set[str] = set()
     """Whichever of the two blocks the other."""
+    subscriptions: set[str] = set()
+    """The sources that are groups and tags."""
     requests: int = 0
     """Those that the user has made, and that still wait."""
     lacks_blockers: bool = False
     """Too many have blocked the user to load them all."""
     claims: Any = None
-    """The user's claims on these followees, as their last page of home sorted them."""
+    """The user's claims on their sources, as their last page of home sorted them."""
 
     def add(self, user: str, cell: Cell[str]) -> None:
         if cell.value.startswith(_REQUESTED):
@@ -147,11 +151,12 @@ class Relationships(Struct, omit_defaults=True):
                 (self.muted if prefix == RelationKind.MUTE else self.blocked).add(other)
 
     @property
-    def shown_followees(self) -> set[str]:
-        return self.follows - self.muted - self.blocked if self.muted or self.blocked else self.follows
+    def sources(self) -> set[str]:
+        return self.follows | self.subscriptions if self.subscriptions else self.follows
 
-    def shows(self, other: str) -> bool:
-        return other in self.follows and other not in self.muted and other not in self.blocked
+    @property
+    def shown_sources(self) -> set[str]:
+        return self.sources - self.muted - self.blocked if self.muted or self.blocked else self.sources
 
 
 _CODEC = json_codec(Relationships, empty_bytes=3_200, copies=2)  # the claims name the followees again
@@ -160,6 +165,7 @@ _CODEC = json_codec(Relationships, empty_bytes=3_200, copies=2)  # the claims na
 class Relations:
     def __init__(self, store: Store, tiers: Tiers, bounds: Bounds) -> None:
         self._store, self._tiers, self._bounds = store, tiers, bounds
+        self.subscriptions = Subscriptions(store, bounds)
         self.records = Records[str, Relationships](tiers, "ties", str, _CODEC, self._load_relationships)
         self.following_counts = Records[str, int](tiers, "following", str, json_codec(int), self._count_follows)
 
@@ -175,7 +181,19 @@ class Relations:
         users = set[str]().union(*changed)
         await self._tiers.invalidate((self.records, users), (self.following_counts, users))
 
+    async def apply_subscriptions(self, subscriptions: Collection[Subscription]) -> None:
+        await self.subscriptions.write(subscriptions)
+        await self.records.invalidate({each.user for each in subscriptions})
+
     async def relationships(self, user: str) -> Relationships:
+        relationships, subscriptions = await both(self._with_users(user), self.subscriptions.sources(user))
+        relationships.subscriptions = subscriptions
+        return relationships
+
+    async def sources(self, user: str) -> set[str]:
+        return set[str]().union(*await together(self.followees(user), self.subscriptions.sources(user)))
+
+    async def _with_users(self, user: str) -> Relationships:
         relationships, blockers = Relationships(), 0
         async for cell in walk(self._store, RELATIONS, user, self._bounds.cells_per_page, until=_MUTED_BY):
             blockers += cell.position.startswith(_BLOCKED_BY)  # they sort after the user's own relations

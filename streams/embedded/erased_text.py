@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import PostCreated, PostDeleted, PostEdited, UserDeleted, UserUpdated, encode_event
+from feedloom.schemas.events import (
+    PostCreated,
+    PostDeleted,
+    PostEdited,
+    TagEvent,
+    TagUnfollowed,
+    UserDeleted,
+    UserUpdated,
+    encode_event,
+)
 from feedloom.schemas.fields import decode_json
 from feedloom.schemas.ids import key_digest, parse_user_id, spell_post_id
 from feedloom.schemas.topics import Topic
@@ -27,7 +36,8 @@ TABLES = {
 RECORDS_PER_STEP = 1_000
 
 _WHOLE_USER = 0
-_MAY_HOLD_TEXT = (Topic.POSTS, Topic.USERS, Topic.DEAD_LETTERS)
+_MAY_HOLD_TEXT = (Topic.POSTS, Topic.USERS, Topic.RELATIONS, Topic.DEAD_LETTERS)
+_TAG_TYPES = ("tag.followed", "tag.unfollowed")
 _TEXTLESS_TYPES = ("post.deleted", "post.hidden", "post.unhidden", "user.deleted", "user.suspended", "user.unsuspended")
 _ERASED_LETTER = {"reason": b"it was refused, and its text has since been erased", "truncated": b"true"}
 
@@ -135,6 +145,8 @@ def _subject_of(record: Record) -> Subject | None:
     """A bad record may name its subject badly, or only in its key."""
     if record.partition[0] not in _MAY_HOLD_TEXT or (names := _names_in(record)).type in _TEXTLESS_TYPES:
         return None
+    if record.partition[0] is Topic.RELATIONS and names.type not in _TAG_TYPES:
+        return None
     for name in (names.author, names.user, (record.key or b"").decode(errors="replace")):
         if isinstance(name, str | int):
             with suppress(InvalidInput):
@@ -165,4 +177,6 @@ def _without_text(record: Record) -> Record:
             event = PostEdited(v=1, at=event.at, id=event.id, author=event.author)
         case UserUpdated():
             event = UserUpdated(v=1, at=event.at, user=event.user)
+        case TagEvent():
+            event = TagUnfollowed(v=1, at=event.at, user=event.user, tag="erased")
     return record._replace(value=encode_event(event))

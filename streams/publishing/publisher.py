@@ -15,7 +15,7 @@ from msgspec import UNSET, UnsetType
 from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidValue, SetupError
 from feedloom.schemas.events import POST_ID_FIELDS, Event, encode_event
-from feedloom.schemas.fields import Extra, Visibility
+from feedloom.schemas.fields import Extra, GroupAccess, Visibility
 from feedloom.schemas.ids import is_serial
 from feedloom.schemas.settings import Settings, parse_addresses
 from feedloom.schemas.times import from_micros, system_clock
@@ -151,6 +151,7 @@ class Publisher:
         extra: Extra | None = None,
         kind: str | None = None,
         mentions: Sequence[Id] = (),
+        group: Id | None = None,
         key: Id | None = None,
         edited_at: At = None,
         backfill: bool = False,
@@ -171,6 +172,7 @@ class Publisher:
             extra=extra or {},
             kind=kind,
             mentions=mentions or [],
+            group=group,
             reply_to=reply_to,
             quote_of=quote_of,
             repost_of=repost_of,
@@ -261,6 +263,35 @@ class Publisher:
 
     def reaction_removed(self, user: Id, post: Id, kind: str, *, at: At = None) -> Delivery[events.ReactionRemoved]:
         return self._send(events.ReactionRemoved, at, user=user, post=post, kind=kind)
+
+    def group_updated(
+        self,
+        group: Id,
+        *,
+        name: str | UnsetType | None = UNSET,
+        extra: Extra | UnsetType = UNSET,
+        access: GroupAccess | UnsetType = UNSET,
+        at: At = None,
+    ) -> Delivery[events.GroupUpdated]:
+        return self._send(events.GroupUpdated, at, group=group, name=name, extra=extra, access=access)
+
+    def member_added(self, user: Id, group: Id, *, at: At = None) -> Delivery[events.MemberAdded]:
+        return self._send(events.MemberAdded, at, user=user, group=group)
+
+    def member_removed(self, user: Id, group: Id, *, at: At = None) -> Delivery[events.MemberRemoved]:
+        return self._send(events.MemberRemoved, at, user=user, group=group)
+
+    def tag_followed(self, user: Id, tag: str, *, at: At = None) -> Delivery[events.TagFollowed]:
+        return self._send(events.TagFollowed, at, user=user, tag=tag)
+
+    def tag_unfollowed(self, user: Id, tag: str, *, at: At = None) -> Delivery[events.TagUnfollowed]:
+        return self._send(events.TagUnfollowed, at, user=user, tag=tag)
+
+    def list_added(self, user: Id, list_id: Id, target: Id, *, at: At = None) -> Delivery[events.ListAdded]:
+        return self._send(events.ListAdded, at, user=user, list=list_id, target=target)
+
+    def list_removed(self, user: Id, list_id: Id, target: Id, *, at: At = None) -> Delivery[events.ListRemoved]:
+        return self._send(events.ListRemoved, at, user=user, list=list_id, target=target)
 
     def user_updated(
         self,

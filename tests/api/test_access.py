@@ -27,12 +27,15 @@ from tests.support.waiting import ManualClock
 FOR_ANYONE = {"healthz", "readyz"}
 FOR_USERS = FOR_ANYONE | {"get_post", "get_posts", "list_posts", "list_replies"}
 FOR_USERS |= {"get_profile", "get_profiles", "list_following", "list_followers"}
-FOR_USERS |= {"get_thread", "list_reactions", "list_reposts"}
+FOR_USERS |= {"get_thread", "list_reactions", "list_reposts", "list_tag_posts"}
+FOR_USERS |= {"get_group", "list_group_posts", "list_group_members"}
 FOR_OWNERS = FOR_USERS | {"home", "ranked_home", "new_posts", "stream", "list_blocks", "list_mutes"}
 FOR_OWNERS |= {"list_follow_requests", "list_reacted_posts", "export_user"}
+FOR_OWNERS |= {"list_tags", "list_groups", "list_lists", "list_members", "list_timeline"}
 FOR_WRITERS = FOR_OWNERS | {"create_post", "edit_post", "delete_post", "like", "unlike", "update_profile"}
 FOR_WRITERS |= {"follow", "unfollow", "block", "unblock", "mute", "unmute"}
 FOR_WRITERS |= {"react", "unreact", "repost", "unrepost", "approve_follower", "remove_follower"}
+FOR_WRITERS |= {"follow_tag", "unfollow_tag", "join_group", "leave_group", "add_to_list", "remove_from_list"}
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +47,7 @@ async def locked(embedded_api):
 async def outcomes(api, user, headers):
     """For each operation, its status if it is refused, else None. Bad tokens and cursors keep the streams shut."""
     found = {}
+    await api.services.subscription_actions.update_group("1", {"access": "open"})
     for route, methods in (await api.json("/openapi.json"))["paths"].items():
         url = re.sub(r"{\w+}", "1", route.replace("{user}", user).replace("{kind}", "love"))
         for method, operation in methods.items():
@@ -190,7 +194,7 @@ async def test_a_suspended_users_token_only_reads_deletes_and_undoes(api, ann, b
         await api.do("PUT", path(ann, "suspended"))
         found = await outcomes(locked, ann, {})
         allowed = FOR_OWNERS | {"delete_post", "unlike", "unfollow", "unblock", "unmute"}
-        allowed |= {"unreact", "unrepost", "remove_follower"}
+        allowed |= {"unreact", "unrepost", "remove_follower", "unfollow_tag", "leave_group", "remove_from_list"}
         assert found == {name: None if name in allowed else 403 for name in found}
         assert "suspended" in (await locked.patch(path(ann), json={"name": "Spam"})).json()["detail"]
         for parts in (("posts", own), ("likes", others), ("following", bob)):

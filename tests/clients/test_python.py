@@ -107,6 +107,25 @@ async def test_every_route_with_ids_that_need_escaping(connect, server, embedded
     assert await ids(client.iter_posts(bob, kind=["photo", "poll"])) == []
     assert '"text":"edited"' in await client.export_user(bob)
 
+    group, tag, name = unique("c#"), unique("a/b?"), unique("old friends")
+    assert (await client.update_group(group, name="C", access="open")).name == "C"
+    await client.join_group(ann, group)
+    await client.follow_tag(ann, tag.upper())
+    await client.add_to_list(ann, name, bob)
+    inside = await client.create_post(ann, group=group, tags=[tag, ".."])
+    await embedded_api.settle()
+    assert (await client.get_group(group, viewer=ann)).member
+    for posts in (client.iter_group_posts(group), client.iter_tag_posts(tag)):
+        assert await ids(posts) == [inside.id]
+    assert (await client.list_tag_posts("..")).items[0].id == inside.id
+    assert await ids(client.iter_timeline(ann, name)) == [repost.id, post.id]
+    chosen = (client.iter_groups(ann), client.iter_tags(ann), client.iter_lists(ann))
+    members = (client.iter_group_members(group), client.iter_members(ann, name))
+    assert [await ids(each) for each in (*chosen, *members)] == [[group], [tag], [name], [ann], [bob]]
+    await client.leave_group(ann, group)
+    await client.unfollow_tag(ann, tag)
+    await client.remove_from_list(ann, name, bob)
+
     private = unique("private")
     await client.update_profile(private, private=True, extra={"bio": "b"})
     assert (await client.follow(ann, private)).state == "requested"

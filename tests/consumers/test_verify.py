@@ -8,6 +8,7 @@ from feedloom.consumers.verify import verifier as audits
 from feedloom.consumers.verify.verifier import Verifier
 from feedloom.schemas import tables
 from feedloom.schemas.bounds import Bounds
+from feedloom.schemas.ids import tag_source
 from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import HEADER, Header
 from feedloom.storage.facts.post_cells import writes_of
@@ -39,12 +40,13 @@ class Sample:
 
 @pytest.fixture
 async def sample(own_api, ann, bob, cy):
-    post = created(bob, key=unique("key"))
+    post = created(bob, key=unique("key"), tags=[bob])
     reply, repost = created(bob, reply_to=post.id), created(cy, repost_of=post.id)
     await own_api.publish(
         *(followed(ann, bob), followed(ann, cy), event("block.added", user=cy, target=ann), unfollowed(cy, bob)),
         *(post, reply, repost, event("like.added", user=ann, post=post.id)),
         *(event("reaction.added", user=ann, post=post.id, kind=kind) for kind in ("love", "bookmark")),
+        event("tag.followed", user=cy, tag=bob),
         event("follow.requested", user=bob, target=ann),
     )
     await own_api.settle()
@@ -62,6 +64,7 @@ async def served(api, sample):
         path(sample.reader, "reactions"),
         f"/v1/posts/{sample.post}/reactions",
         f"/v1/posts/{sample.post}/reposts",
+        f"/v1/tags/{sample.author}/posts",
     ]
     return [await api.json(url) | {"poll": None} for url in (*urls, f"/v1/posts/key:{sample.key}/replies")]
 
@@ -93,6 +96,11 @@ DAMAGE = {
     "liked post": (lambda s: s.lose(tables.REACTIONS_BY_USER, f"{s.reader}/like"), "not everywhere listed"),
     "reaction count": (lambda s: s.lose(tables.COUNTS, f"p/{s.post}", "reactions:love/0"), "love has no count"),
     "counted reaction": (lambda s: s.lose(tables.MEMBERS, f"p/{s.post}/love/reactions/0"), "love is not counted"),
+    "tag's period": (lambda s: s.lose(tables.OUTBOX_PERIODS, tag_source(s.author)), "the outbox of tag/"),
+    "tag's follower": (
+        lambda s: s.lose(tables.MEMBERS, f"u/{tag_source(s.author)}/followers/0"),
+        "the subscription to",
+    ),
     "key": (lambda s: s.lose(tables.NAMES, key_name(s.key)), "key does not lead"),
     "copy of a block": (lambda s: s.lose(tables.RELATIONS, s.reader, f"r/{s.blocker}"), "which the pull query lacks"),
     "count row": (lambda s: s.lose(tables.COUNTS, f"u/{s.author}"), "followers is 1 too low"),

@@ -46,6 +46,7 @@ async def check_new_lists(api):
     assert [await api.all_ids(path(user, "reactions")) for user in ("ann", "c d")] == [[liked], []]
     assert (await api.view(liked, "ann"))["own_reactions"] == ["like"]
     assert await api.all_ids(f"/v1/posts/{reposted}/reposts") == [repost]
+    assert await api.all_ids("/v1/tags/TEA/posts") == [reposted]
     await api.publish(event("user.updated", user="leaver", extra={"bio": "secret"}, muted_words=["secret"]))
     await api.settle()
     assert "secret" not in repr(await api.site.data.store.get(USERS, ["leaver"]))

@@ -18,13 +18,14 @@ from tests.support.events import event
 from tests.support.sites import SiteApi
 
 ONE, TWO, THREE, FOUR, FIVE, SIX = (str(3_500_000_000_000_000_000 + number) for number in range(6))
+PAIRS = [("ann", "bob"), ("bob", "ann")]
 EXAMPLES = [
     event(kind, 1_780_000_000_000_000 + number, **fields)
     for number, (kind, fields) in enumerate(
         [
             ("post.created", {"id": ONE, "author": "bob"}),
             ("post.created", {"id": TWO, "author": "ann", "text": "secret", "reply_to": ONE, "key": "secret"}),
-            ("post.created", {"id": SIX, "author": "ann", "kind": "secret", "mentions": ["secret"]}),
+            ("post.created", {"id": SIX, "author": "ann", "kind": "secret", "mentions": ["secret"], "group": "club"}),
             ("post.created", {"id": THREE, "author": "ann", "repost_of": ONE}),
             ("post.edited", {"id": TWO, "author": "ann", "tags": ["secret"]}),
             ("post.edited", {"id": FIVE, "author": "ann", "text": "secret"}),
@@ -50,6 +51,11 @@ EXAMPLES = [
                     "private": True,
                 },
             ),
+            ("group.updated", {"group": "club", "name": "Club", "extra": {"a": 1}, "access": "open"}),
+            *((f"member.{verb}", {"user": "ann", "group": verb}) for verb in ("added", "removed")),
+            *((f"tag.{verb}", {"user": "ann", "tag": f"#Secret {verb} secret"}) for verb in ("followed", "unfollowed")),
+            *(("list.added", {"user": user, "list": "news", "target": target}) for user, target in PAIRS),
+            ("list.removed", {"user": "ann", "list": "news", "target": "cy"}),
             ("user.suspended", {"user": "ann"}),
             ("user.unsuspended", {"user": "bob"}),
             ("user.deleted", {"user": "dee"}),
@@ -94,7 +100,7 @@ def new_sample(tmp_path_factory):
 
 def test_every_event_has_one_kind_and_an_example():
     types = set(get_args(AnyEvent)) - {UserActive}
-    assert sorted(map(str, types)) == sorted(str(each) for kind in KINDS for each in get_args(kind.events))
+    assert sorted(map(str, types)) == sorted(str(each) for kind in KINDS for each in kind.event_types())
     assert set(map(type, EXAMPLES)) == types
 
 

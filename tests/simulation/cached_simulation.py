@@ -9,9 +9,11 @@ from functools import partial
 from feedloom.facts.new_post import NewPostWriter
 from feedloom.schemas.events import LINK_FIELDS, PostCreated
 from feedloom.storage.cache.redis_cache import RedisCache
+from feedloom.timeline.feeds.pages import FeedPages, PageRequest
 from feedloom.timeline.post_reads import PostReads
 from tests.simulation.blocking import blocking_redis
 from tests.simulation.comparison import whole
+from tests.simulation.history import LISTS
 from tests.simulation.simulation import TINY, Job, Simulation, Stepped, let_one_through
 from tests.support.events import unique
 from tests.support.sites import repositories, settle_cache_version
@@ -73,6 +75,10 @@ class CachedSimulation(Simulation):
             await settle_cache_version(self.data.cache, self.versions, self.clock)
         self.api.is_slow, reads, user = True, PostReads(self.data, lambda _: None), self.rng.choice(self.users)
         read = partial(reads.home, user, 2) if self.rng.random() < 0.7 else partial(reads.posts_by, user, user, 2)
+        page = PageRequest(2)
+        feeds = [partial(FeedPages(self.data).of_tag, tag, user) for tag in self.history.tags]
+        feeds += [partial(FeedPages(self.data).of_list, user, name) for name in LISTS]
+        self.jobs.append(Job([], self.rng.choice(feeds)(page), []))
         if parents := [post.reply_to for post in self.history.posts if post.reply_to]:
             self.jobs.append(Job([], self.data.responses.oldest.load([int(self.rng.choice(parents))]), []))
         self.jobs.append(Job([], whole(read), []))

@@ -6,9 +6,13 @@ import msgspec
 from msgspec.structs import asdict
 
 from feedloom.facts.kinds import Facts
+from feedloom.schemas.ids import group_source
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import ProfileCounts, Reply, thread_from
 from feedloom.storage.facts.relations import RelationKind
+from feedloom.timeline.feeds.choices import Choices
+from feedloom.timeline.feeds.groups import GroupReads
+from feedloom.timeline.feeds.pages import FeedPages, PageRequest
 from feedloom.timeline.filters import post_filter
 from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
@@ -17,8 +21,8 @@ from feedloom.timeline.ranked.feed import RankedFeed
 from feedloom.timeline.reaction_pages import ReactionPages
 from feedloom.timeline.threads.page import Threads
 from feedloom.transfer.export import export_user
-from tests.simulation.history import REACTION_KINDS
-from tests.support.pull_model import PullModel, as_in_the_model
+from tests.simulation.history import LISTS, REACTION_KINDS
+from tests.support.pull_model import PullModel, as_in_the_model, folded_tag
 from tests.support.sites import skip_the_second
 
 FILTERS = [
@@ -73,7 +77,41 @@ async def compare_other_paths(data, model, user, author, limit):
     assert {post: why.shown for post, why in explained.items()} == {
         p.id: model.on_home(user, p) for p in model.newest_first
     }
+    for post_id, why in explained.items():
+        assert not why.shown or why.reason == model.brought_by(user, model.posts[post_id]), f"reason for {post_id}"
     return {why.reason for why in explained.values()}
+
+
+async def compare_feeds(data, model, history, user, limit):
+    pages, choices, people, groups = FeedPages(data), Choices(data), People(data), GroupReads(data)
+
+    async def posts(read, *subject):
+        return await viewed(lambda cursor: read(*subject, PageRequest(limit, cursor)))
+
+    async def listed(read, *subject):
+        return sorted(each.id for each in await whole(partial(read, *subject, limit)))
+
+    for tag in history.tags:
+        assert await posts(pages.of_tag, tag, user) == model.tag_page(user, folded_tag(tag)), (
+            f"page of {tag} for {user}"
+        )
+    for group in history.groups:
+        assert await posts(pages.of_group, group, user) == model.group_page(user, group), f"page of {group} for {user}"
+        members = sorted(member for member, each in model.members if each == group)
+        profile = await groups.profile(group, user)
+        assert await listed(people.followers, group_source(group)) == members, f"members of {group}"
+        assert (profile.access, profile.member) == (model.access(group), user in members), f"profile of {group}"
+        assert profile.counts.members == len(members), f"profile of {group}"
+    for name in LISTS:
+        assert await posts(pages.of_list, user, name) == model.list_page(user, name), f"page of the list {name}"
+        members = sorted(target for *whose, target in model.listed if whose == [user, name])
+        assert await listed(people.list_members, user, name) == members
+    for read, chosen in (
+        (choices.tags, model.followed_tags),
+        (choices.groups, model.members),
+        (choices.lists, model.listed),
+    ):
+        assert await listed(read, user) == sorted({key[1] for key in chosen if key[0] == user}), f"choices of {user}"
 
 
 async def compare_threads(data, model, user, limit, depth):
@@ -115,7 +153,7 @@ async def compare_user_export(data, model, user):
     assert [post.id for post in copy.newest_first] == own, f"export of {user}"
     assert [copy.visibilities[each] for each in own] == [model.visibilities[each] for each in own]
     assert copy.profile(user) == model.profile(user)
-    for name in ("follows", "requests", "blocks", "mutes", "reactions"):
+    for name in ("follows", "requests", "blocks", "mutes", "reactions", "members", "followed_tags", "listed"):
         assert set(getattr(copy, name)) == {key for key in getattr(model, name) if key[0] == user}, f"export of {user}"
 
 
@@ -155,3 +193,4 @@ async def compare_everything(data, history):
         await compare_other_paths(data, model, user, user, 20)
         await compare_threads(data, model, user, 20, 50)
         await compare_reactions(data, model, user, 20)
+        await compare_feeds(data, model, history, user, 20)

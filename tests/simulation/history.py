@@ -8,6 +8,7 @@ from tests.support import events
 
 VISIBILITIES = ["public", "public", "public", "followers", "private"]
 REACTION_KINDS = ["like", "love", "bookmark"]
+LISTS = ["a", "a0"]
 TEXTS = ["", "", "Rain and wind", "sand", "비가 와요", "C++ it is"]
 MUTED_WORDS = ["AND", "비", "c++", "wet", "edit"]
 
@@ -16,13 +17,16 @@ class History:
     def __init__(self, rng, clock, prefix, first_id):
         self.rng, self.clock = rng, clock
         self.users = [f"{prefix}-{name}" for name in ("ann", "Ann", "bob", "민준", "42", "c d")]
-        self.unused_ids = [str(first_id + number) for number in rng.sample(range(500), 500)]
+        self.groups, self.tags = [f"{prefix}-club", f"{prefix}-7"], [f"{prefix}-owls", f"{prefix}-straße"]
+        # Some ids lie days back, so that the outboxes of groups and tags have several periods.
+        self.unused_ids = [str(first_id + number - (number % 7 << 48)) for number in rng.sample(range(500), 500)]
         self.events, self.posts = [], []
 
     def next_event(self):
         weights = {
-            self.post: 16, self.change_post: 4, self.change_follow: 12, self.change_reaction: 8,
+            self.post: 16, self.change_post: 4, self.change_follow: 10, self.change_reaction: 8,
             self.change_block_or_mute: 2, self.moderate: 2, self.change_profile: 3, self.delete_user: 0.2,
+            self.change_subscription: 6, self.change_group: 1.5, self.change_list: 3,
         }  # fmt: skip
         [make] = self.rng.choices(list(weights), list(weights.values()))
         self.events.append(make() if self.posts else self.post())
@@ -40,13 +44,17 @@ class History:
         if "repost_of" not in fields:
             fields |= {"text": self.rng.choice(TEXTS), "kind": self.rng.choice([None, "photo", "poll"])}
             fields |= self.rng.choice([{}, {}, {"tags": ["Wet"]}, {"mentions": self.rng.sample(self.users, 2)}])
+            fields |= self.rng.choice([{}, {"tags": self.some_tags()}])
+            fields |= self.rng.choice([{}, {}, {}, {"group": self.rng.choice(self.groups)}])
         self.posts.append(events.created(author, post_id, self.clock(), **fields))
         return self.posts[-1]
 
     def change_post(self):
         author, post_id = self.some_post_and_claimed_author()
         at = self.clock() - self.rng.randrange(100 * SECOND)
-        change = self.rng.choice([None, {"text": f"edit {at}"}, {"visibility": self.rng.choice(VISIBILITIES)}])
+        change = self.rng.choice(
+            [None, {"text": f"edit {at}"}, {"visibility": self.rng.choice(VISIBILITIES)}, {"tags": self.some_tags()}]
+        )
         return events.edited(author, post_id, at, **change) if change else events.deleted(author, post_id, at)
 
     def change_follow(self):
@@ -65,6 +73,29 @@ class History:
         kind = f"{self.rng.choice(['block', 'mute'])}.{self.rng.choice(['added', 'removed'])}"
         user, target = self.rng.sample(self.users[:4], 2)
         return events.event(kind, self.coarse_time(), user=user, target=target)
+
+    def change_subscription(self):
+        user, at, is_added = self.rng.choice(self.users), self.coarse_time(), self.rng.random() < 0.75
+        if self.rng.random() < 0.5:
+            kind = "member.added" if is_added else "member.removed"
+            return events.event(kind, at, user=user, group=self.rng.choice(self.groups))
+        tag = self.spelt(self.rng.choice(self.tags))
+        return events.event("tag.followed" if is_added else "tag.unfollowed", at, user=user, tag=tag)
+
+    def change_group(self):
+        access = self.rng.choice(["open", "open", "closed", "closed", "hidden"])
+        return events.event("group.updated", self.clock(), group=self.rng.choice(self.groups), access=access)
+
+    def change_list(self):
+        kind, user = self.rng.choice(["list.added"] * 3 + ["list.removed"]), self.rng.choice(self.users[2:5])
+        member = {"list": self.rng.choice(LISTS), "target": self.rng.choice(self.users)}
+        return events.event(kind, self.coarse_time(), user=user, **member)
+
+    def some_tags(self):
+        return [self.spelt(tag) for tag in self.rng.sample(self.tags, self.rng.randrange(3))]
+
+    def spelt(self, tag):
+        return self.rng.choice([tag, tag.upper(), f"#{tag}"])
 
     def moderate(self):
         kind = self.rng.choice(["post.hidden", "post.unhidden", "user.suspended", "user.unsuspended"])

@@ -14,6 +14,7 @@ from feedloom.storage.facts.reaction_cells import Reaction
 from feedloom.storage.inbox.claims import Claim
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.old_entries import OldEntries
+from feedloom.timeline.home.merge import HomeSources
 from tests.support.waiting import do_nothing
 
 
@@ -28,6 +29,11 @@ class Plant(NamedTuple):
 async def like_whoever_is_deleted(facts, events):
     await facts._write_and_count([Reaction.of(event) for event in events])
     return Outcome()
+
+
+def judge_by_the_row(sources, entries):
+    shown = sources.relationships.shown_sources | {sources.reader}
+    return {post_id: None for post_id, source in entries if source in shown}
 
 
 def keep_after_a_turn(read_through):
@@ -45,6 +51,7 @@ PLANTS = {
     "long-fan-outs-dropped": Plant(18, LongFanOut, "finish"),
     "inbox-version-ignored": Plant(1, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
     "likes-outlive-erasure": Plant(3, ReactionFacts, "apply", like_whoever_is_deleted),
+    "rows-judged-by-source": Plant(0, HomeSources, "worth_loading", judge_by_the_row),
     "heads-miss-deliveries": Plant(10, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
     "memory-filled-late": Plant(4, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),

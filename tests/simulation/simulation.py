@@ -9,10 +9,11 @@ from feedloom.consumers.handlers.by_topic import build_handlers
 from feedloom.consumers.verify.verifier import Verifier
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.events import decode_step
-from feedloom.schemas.ids import snowflake
+from feedloom.schemas.ids import group_source, is_shared, snowflake
 from feedloom.storage.inbox.claims import NEVER_PUSHED
 from feedloom.storage.versions import Versions
 from tests.simulation.comparison import (
+    compare_feeds,
     compare_home,
     compare_other_paths,
     compare_reactions,
@@ -205,6 +206,8 @@ class Simulation:
             limit = self.rng.choice([1, 2, 3, 20])
             await compare_home(self.data, model, user, limit)
             await compare_relations(self.data, model, user, limit)
+            if every_path or user == self.users[2]:
+                await compare_feeds(self.data, model, self.history, user, limit)
             if every_path:
                 self.seen.update(await compare_other_paths(self.data, model, user, self.rng.choice(self.users), limit))
                 self.seen.update(await compare_threads(self.data, model, user, limit, self.rng.choice([1, 2, 50, 50])))
@@ -215,12 +218,17 @@ class Simulation:
     async def check_verifier(self):
         """`verify` states the rules a third time, and must find nothing here."""
         verifier = Verifier(self.data, depth=1_000, catch_up=partial(asyncio.sleep, 0))
-        subjects = [*self.users, *(post.post_id for post in self.history.posts)]
+        subjects = [
+            *self.users,
+            *map(group_source, self.history.groups),
+            *(post.post_id for post in self.history.posts),
+        ]
         assert [str(finding) for finding in await verifier.differences(subjects)] == []
 
     async def note_boundaries(self, user, followers):
         for claim in (await self.data.coverage.claims(user)).values():
             kind = {0: "whole claim", NEVER_PUSHED: "celebrity claim"}.get(claim.floor, "cut claim")
             self.seen[kind if claim.holds(self.versions.fresh.inbox_version, self.clock()) else "ended claim"] += 1
-        self.seen["pulled author"] += user in await self.data.coverage.pulled_authors()
+        self.seen["pulled author"] += user in (pulled := await self.data.coverage.pulled_authors())
+        self.seen["pulled group or tag"] += any(map(is_shared, pulled))
         self.seen["overflow shard"] += followers > TINY.first_shard_rows

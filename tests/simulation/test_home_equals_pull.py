@@ -33,7 +33,11 @@ def met_without_failure(runs):
 def test_home_equals_the_pull_query(seeds):
     claims = {f"{kind} claim" for kind in ("whole", "cut", "celebrity", "ended")}
     reasons = set(get_args(Reason)) - {"unknown_post", "filtered"}
-    wanted = {"crash", "pulled author", "overflow shard", "later erasure step", "placeholder"} | claims | reasons
+    wanted = (
+        {"crash", "pulled author", "pulled group or tag", "overflow shard", "later erasure step", "placeholder"}
+        | claims
+        | reasons
+    )
     assert met_without_failure(simulate(*seeds)) == wanted
 
 
@@ -76,4 +80,4 @@ def test_a_planted_fault_is_found(name):
 @pytest.mark.parametrize("name", [name for name, plant in PLANTS.items() if plant.needs_redis])
 def test_a_cache_that_misses_writes_is_found(name, redis_url):
     [run] = simulate(PLANTS[name].seed, "--plant", name, "--redis", redis_url)
-    assert re.match("home|profile of", run["failure"])
+    assert re.match("home|profile of|page of", run["failure"])

@@ -75,6 +75,11 @@ async def test_every_event_has_a_method_and_is_reported(api):
         publisher.follow_requested(bob, ann)
         publisher.reaction_added(ann, post, "love")
         publisher.reaction_removed(ann, post, "love")
+        publisher.group_updated("club", access="open")
+        for name in ("member_added", "member_removed", "tag_followed", "tag_unfollowed"):
+            getattr(publisher, name)(ann, "club")
+        for name in ("list_added", "list_removed"):
+            getattr(publisher, name)(ann, "news", bob)
         publisher.like_removed(ann, post)
         publisher.like_added(ann, post)
         publisher.user_updated(bob, name="Bob")

@@ -50,6 +50,10 @@ def story():
         *(("reaction.added", {"user": ann, "post": one, "kind": kind}) for kind in ("love", "bookmark")),
         ("reaction.removed", {"user": cd, "post": one, "kind": "love"}),
         ("follow.requested", {"user": cd, "target": min_jun}),
+        ("group.updated", {"group": "club", "name": "Club", "access": "open"}),
+        *((f"member.{verb}", {"user": user, "group": "club"}) for verb, user in (("added", ann), ("removed", cd))),
+        *((f"tag.{verb}", {"user": user, "tag": "Tea"}) for verb, user in (("followed", cd), ("unfollowed", ann))),
+        *((f"list.{verb}", {"user": ann, "list": verb, "target": cd}) for verb in ("added", "removed")),
         *((f"user.{verb}", {"user": cd}) for verb in ("suspended", "unsuspended")),
         ("user.deleted", {"user": leaver}),
     ]

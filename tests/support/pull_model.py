@@ -23,6 +23,10 @@ class PullModel:
         self.follows = {pair: event for pair, event in either.items() if event.type == "follow.added"}
         self.requests = {pair: event for pair, event in either.items() if pair not in self.follows}
         self.reactions = self._standing("like.added", "reaction.added", "like.removed", "reaction.removed")
+        self.members = self._standing("member.added", "member.removed")
+        self.followed_tags = self._standing("tag.followed", "tag.unfollowed")
+        self.listed = self._standing("list.added", "list.removed")
+        self._access = {event.group: event.access for event in self._of("group.updated") if event.access is not UNSET}
         self._profiles = {}
         for event in self._of("user.updated"):
             given = {field: getattr(event, field) for field in NO_PROFILE if getattr(event, field) is not UNSET}
@@ -32,48 +36,83 @@ class PullModel:
         self.deleted = {event.id for event in self._by_the_author("post.deleted")}
         self.deleted |= {post.id for post in self.posts.values() if post.author in self.gone}
         self.texts, self.visibilities = self._edited("text"), self._edited("visibility")
+        self.tags = {post_id: set(map(folded_tag, tags)) for post_id, tags in self._edited("tags").items()}
 
     def profile(self, user):
         return NO_PROFILE if user in self.gone else self._profiles.get(user, NO_PROFILE)
 
+    def access(self, group):
+        return self._access.get(group, "closed")
+
     def home(self, reader, wanted=lambda post: True):
-        shown, originals = [], set()
-        for post in self.newest_first:
-            if wanted(post) and self.on_home(reader, post) and (post.repost_of or post.id) not in originals:
-                shown.append(post)
-                originals.add(post.repost_of)
-        return [self.view(reader, post) for post in shown]
+        return self._feed(reader, lambda post: wanted(post) and self.on_home(reader, post))
+
+    def tag_page(self, viewer, tag):
+        return self._feed(viewer, lambda post: self.is_open(post) and not post.repost_of and tag in self.tags[post.id])
+
+    def group_page(self, viewer, group):
+        return self._feed(viewer, lambda post: post.group == group and not post.reply_to)
+
+    def list_page(self, owner, name):
+        members = {target for user, list_id, target in self.listed if (user, list_id) == (owner, name)}
+        return self._feed(owner, lambda p: p.author in members and not p.group and self._is_welcome(owner, p, members))
 
     def served(self, viewer, belongs):
         viewer = None if viewer in self.gone else viewer
         return [self.view(viewer, post) for post in self.newest_first if belongs(post) and self.serves(viewer, post)]
 
     def on_home(self, reader, post):
-        if reader in self.gone or not self.serves(reader, post) or self.muted(reader, post):
-            return False
+        is_shown = reader not in self.gone and self.serves(reader, post) and not self.muted(reader, post)
+        return is_shown and bool(self.brought_by(reader, post))
+
+    def brought_by(self, reader, post):
+        is_plain = not (post.reply_to or post.repost_of)
+        ways = {
+            "own": post.author == reader,
+            "following": (reader, post.author) in self.follows and not post.group and self._is_welcome(reader, post),
+            "group": is_plain and (reader, post.group) in self.members,
+            "tag": is_plain
+            and self.is_open(post)
+            and any((reader, t) in self.followed_tags for t in self.tags[post.id]),
+        }
+        return next((way for way, brings in ways.items() if brings), None)
+
+    def _is_welcome(self, reader, post, members=()):
+        """The rules for replies and reposts."""
+        follow, parent = self.follows.get((reader, post.author)), self.posts.get(post.reply_to)
         if post.author == reader:
             return True
-        if post.reply_to:
-            parent = self.posts.get(post.reply_to)
-            if not parent or not (parent.author in (post.author, reader) or self.shows(reader, parent.author)):
-                return False
-        return self.shows(reader, post.author) and (not post.repost_of or self.follows[reader, post.author].reposts)
+        if not post.reply_to:
+            return not (post.repost_of and follow and not follow.reposts)
+        if not parent or parent.author in (post.author, reader):
+            return bool(parent)
+        is_known = (reader, parent.author) in self.follows or parent.author in members
+        return is_known and (reader, parent.author) not in self.mutes and not self.blocked(reader, parent.author)
 
-    def shows(self, reader, author):
-        pair = (reader, author)
-        return pair in self.follows and pair not in self.mutes and not self.blocked(reader, author)
+    def _feed(self, viewer, belongs):
+        viewer, shown, originals = None if viewer in self.gone else viewer, [], set()
+        for post in self.newest_first:
+            is_new = (post.repost_of or post.id) not in originals
+            if belongs(post) and is_new and self.serves(viewer, post) and not self.muted(viewer, post):
+                shown.append(post)
+                originals.add(post.repost_of)
+        return [self.view(viewer, post) for post in shown]
 
     def muted(self, viewer, post):
         def is_muted(each):
             text, words = "" if each.repost_of else self.texts[each.id], self.profile(viewer)["muted_words"]
-            has_word = any(folded(word) in map(folded, each.tags) or stands_in(word, text) for word in words)
+            has_word = any(folded(word) in self.tags[each.id] or stands_in(word, text) for word in words)
             return each.author != viewer and (has_word or (viewer, each.author) in self.mutes)
 
         return is_muted(post) or bool(post.repost_of and is_muted(self.posts[post.repost_of]))
 
     def audience(self, post):
         visibility = self.visibilities[post.id]
-        return "followers" if visibility == "public" and self.profile(post.author)["private"] else visibility
+        is_limited = visibility == "public" and not post.group and self.profile(post.author)["private"]
+        return "followers" if is_limited else visibility
+
+    def is_open(self, post):
+        return self.audience(post) == "public" and (not post.group or self.access(post.group) == "open")
 
     def blocked(self, one, other):
         return (one, other) in self.blocks or (other, one) in self.blocks
@@ -83,14 +122,14 @@ class PullModel:
             return False
         original = self.posts.get(post.repost_of)
         return not post.repost_of or bool(
-            original
-            and not original.repost_of
-            and self.audience(original) == "public"
-            and self.may_see(viewer, original)
+            original and not original.repost_of and self.is_open(original) and self.may_see(viewer, original)
         )
 
     def may_see(self, viewer, post):
         if post.id in self.deleted or (post.id, post.author) in self.hidden or post.author in self.suspended:
+            return False
+        is_inside = viewer == post.author or (viewer, post.group) in self.members
+        if post.group and not {"open": True, "closed": is_inside, "hidden": False}[self.access(post.group)]:
             return False
         audience = {"public": True, "followers": (viewer, post.author) in self.follows, "private": False}
         return post.author == viewer or (audience[self.audience(post)] and not self.blocked(viewer, post.author))
@@ -106,7 +145,7 @@ class PullModel:
         return {
             "id": post.id,
             "author": (post.author, self.profile(post.author)["name"], self.profile(post.author)["extra"]),
-            "kind": (post.kind, post.mentions),
+            "kind": (post.kind, post.mentions, post.group),
             "muted": self.muted(viewer, post),
             "reactions": dict(Counter(kind for _, kind in reactions if kind not in ("like", "bookmark"))),
             "own_reactions": sorted(kind for user, kind in reactions if user == viewer),
@@ -167,10 +206,14 @@ class PullModel:
         """The relations or reactions that are not removed. In a tie, a type beats those that are listed before it."""
         latest = {}
         for event in sorted(self._of(*types), key=lambda event: (event.at, types.index(event.type))):
-            latest[(event.user, event.target) if hasattr(event, "target") else (event.user, event.post, event.kind)] = (
-                event
-            )
-        return {key: e for key, e in latest.items() if not e.type.endswith("removed") and not self.gone & set(key)}
+            names = [
+                getattr(event, name) for name in ("list", "target", "post", "kind", "group") if hasattr(event, name)
+            ]
+            latest[event.user, *(names or [folded_tag(event.tag)])] = event
+        is_removal = {"removed", "unfollowed"}.__contains__
+        return {
+            key: e for key, e in latest.items() if not is_removal(e.type.split(".")[1]) and not self.gone & set(key)
+        }
 
     def _flagged(self, raising, lowering, subject):
         return {each for each, event in self._latest(raising, lowering, subject).items() if event.type == raising}
@@ -194,6 +237,10 @@ def folded(text):
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
+def folded_tag(tag):
+    return folded(tag).strip("# ")
+
+
 def stands_in(phrase, text):
     def touch(end, neighbour):
         names = [unicodedata.name(each, "") for each in (end, neighbour)]
@@ -212,7 +259,7 @@ def as_in_the_model(post):
     return {
         "id": post.id,
         "author": (post.author.id, post.author.name, msgspec.json.decode(msgspec.json.encode(post.author.extra))),
-        "kind": (post.kind, post.mentions),
+        "kind": (post.kind, post.mentions, post.group),
         "muted": post.muted,
         "reactions": post.reactions,
         "own_reactions": post.own_reactions,

@@ -316,6 +316,27 @@ async def test_reactions_take_their_kind_from_a_column_or_a_flag(data, read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("kind", "content", "fields"),
+    [
+        ("groups", "id,title,access\n7,Owls,Public\n", {"group": "7", "name": "Owls", "access": "open"}),
+        ("groups", f"id,access,deleted_at\n7,open,{AT}\n", {"access": "hidden"}),
+        ("members", "user_id,group_id,status\na,7,active\nb,7,pending\nc,7,rejected\n", {"user": "a", "group": "7"}),
+        ("tags", "user_id,hashtag,deleted\na,#Owls,f\nb,x,t\n", {"type": "tag.followed", "tag": "#Owls"}),
+        ("lists", "owner_id,list_id,member_id\na,news,b\n", {"user": "a", "list": "news", "target": "b"}),
+        ("posts", f"id,author,created_at,group_id\n1,ann,{AT},7\n", {"group": "7"}),
+    ],
+)
+async def test_the_tables_of_groups_tags_and_lists(read, kind, content, fields):
+    [event] = (await read(kind, content)).events
+    assert {name: getattr(event, name) for name in fields} == fields
+
+
+async def test_the_advice_gives_a_group_its_access(advised):
+    groups = await advised("groups", "id,is_private\na,f\nb,t\n", {"f": "open", "t": "closed"})
+    assert [group.access for group in groups] == ["open", "closed"]
+
+
 async def test_a_deleted_reply_keeps_its_place_in_the_thread(read):
     content = f"id,author,created_at,reply_to,deleted\n1,ann,{AT},,f\n2,ann,{AT},1,t\n3,ann,{AT},9,t\n"
     root, *deleted = [event for event in (await read("posts", content)).events if event.type == "post.created"]

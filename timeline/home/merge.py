@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.errors import Unreadable
+from feedloom.schemas.ids import is_shared
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
 from feedloom.storage.facts.relations import Relationships
@@ -26,15 +27,25 @@ class HomeSources(NamedTuple):
     claims: FolloweeClaims
     inbox: OpenInbox
 
-    def by_shown_authors(self, entries: list[Entry]) -> dict[int, str]:
-        """An inbox also has entries by those who were unfollowed, muted or blocked since."""
+    def worth_loading(self, entries: list[Entry]) -> dict[int, str | None]:
+        """An inbox also has entries by sources that were left, muted or blocked since.
+
+        A post that came by several sources has one row, which rules it out only if no other source could bring it.
+        """
         reader, relationships = self.reader, self.relationships
         follows, muted, blocked = relationships.follows, relationships.muted, relationships.blocked
+        has_subscriptions = bool(relationships.subscriptions)
         return {
-            post_id: author
-            for post_id, author in entries
-            if (author in follows and author not in muted and author not in blocked) or author == reader
+            post_id: source if source in follows or not is_shared(source) else None
+            for post_id, source in entries
+            if (source in follows or has_subscriptions or source == reader or is_shared(source))
+            and source not in muted
+            and source not in blocked
         }
+
+    def count_stale(self, entries: list[Entry]) -> int:
+        shown = self.relationships.shown_sources
+        return sum(source not in shown for _, source in entries)
 
 
 def merge_newest(pulled: list[Entry], pushed: list[Entry], count: int) -> list[Entry]:
@@ -59,7 +70,8 @@ class HomeEntries:
     ) -> None:
         self._data, self.sources, self._heads = data, sources, heads
         self._claims = [] if pulled_authors is None else sources.claims.all
-        self._pulled = sources.relationships.follows & (pulled_authors or frozenset())
+        pulled, relationships = pulled_authors or frozenset(), sources.relationships
+        self._pulled = relationships.follows & pulled | relationships.subscriptions & pulled
         self._read_entries = self._stale_entries = 0
 
     @property
@@ -93,7 +105,7 @@ class HomeEntries:
             else:
                 self._read_entries += len(entries)
                 if self._read_entries > self._data.bounds.stale_inbox_entries:  # most pages never get this far
-                    self._stale_entries += len(entries) - len(self.sources.by_shown_authors(entries))
+                    self._stale_entries += self.sources.count_stale(entries)
                 if self._stale_entries <= self._data.bounds.stale_inbox_entries:
                     return entries
         self._claims = []

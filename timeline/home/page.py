@@ -8,19 +8,19 @@ from feedloom.schemas.views import Post
 from feedloom.storage.cache.tiers import Want
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
-from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.inbox.claims import FolloweeClaims
 from feedloom.storage.inbox.coverage import ALL_PULLED
 from feedloom.storage.inbox.inboxes import OpenInbox
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import HomeCursor
+from feedloom.timeline.feed_paging import FeedSource, show_feed
 from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.home.merge import HomeEntries, HomeSources
 from feedloom.timeline.home.runs import HomeRuns
 from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
-from feedloom.timeline.post_paging import PostSource, Present, first_round, show_posts
+from feedloom.timeline.post_paging import Present, first_round
 from feedloom.timeline.presenting import present_if_served
-from feedloom.timeline.rules import why_hidden
+from feedloom.timeline.rules import HOME
 
 T = TypeVar("T")
 
@@ -55,44 +55,31 @@ class Home:
             return None
         stored = await inbox.claims()
         if relationships.claims is None or relationships.claims.stored != stored:
-            relationships.claims = FolloweeClaims(relationships.follows, stored)
+            relationships.claims = FolloweeClaims(relationships.sources, stored)
         sources = HomeSources(reader, relationships, relationships.claims, inbox)
         return cls(data, viewer, HomeEntries(data, sources, pulled.get(ALL_PULLED), heads), request_activation)
 
     async def page(
         self, present: Present[T], limit: int, start: HomeCursor | None, only: PostFilter | None = None
     ) -> tuple[dict[int, T], HomeCursor | None]:
-        """Once a repost is shown, the pass leaves out its original and the other reposts of that."""
-        data, originals = self._data, dict.fromkeys(start.originals if start else ())
-
-        def shows(context: PostContext, post: ReadyPost) -> bool:
-            if only and not only.passes(post):
-                return False
-            if why_hidden(context, post, on_home=True) or (post.repost_of or post.id) in originals:
-                return False
-            if post.repost_of:
-                originals[post.repost_of] = None
-            return True
-
         runs = self._runs_from(start) if start else None
-        source = PostSource((runs or self._entries).newest, self._load, shows)
-        posts, last_id = await show_posts(data, source, present, limit, start.before if start else None)
+        source = FeedSource((runs or self._entries).newest, self._load, HOME, only)
+        posts, rest = await show_feed(self._data, source, present, limit, start)
         self._activate_if_needed()  # only now, so that its work does not compete with this page's
-        if last_id is None:
-            return posts, None
-        remembered = tuple(originals)[-data.bounds.remembered_originals :]
-        return posts, HomeCursor(last_id, remembered, runs.top if runs else None)
+        if rest and runs:
+            rest.run_top = runs.top
+        return posts, rest
 
     async def still_shown(self, ids: Sequence[int], only: PostFilter | None) -> list[Post]:
         shown: list[Post] = []
         for some in chunks(ids, self._data.bounds.entries_per_round):
             context = await PostLoader(self._data, self.viewer, hot=True).load(dict.fromkeys(some))
             wanted = [each for each in some if each in context.posts and (not only or only.passes(context.posts[each]))]
-            shown += filter(None, [present_if_served(context, post_id, on_home=True) for post_id in wanted])
+            shown += filter(None, [present_if_served(context, post_id, HOME) for post_id in wanted])
         return shown
 
     def _load(self, entries: list[Entry]) -> Awaitable[PostContext]:
-        return PostLoader(self._data, self.viewer, hot=True).load(self._entries.sources.by_shown_authors(entries))
+        return PostLoader(self._data, self.viewer, hot=True).load(self._entries.sources.worth_loading(entries))
 
     def _runs_from(self, start: HomeCursor) -> HomeRuns | None:
         top = max(start.before, start.run_top or 0)

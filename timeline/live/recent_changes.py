@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import suppress
 from itertools import islice
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from msgspec import UNSET
 
@@ -19,14 +19,15 @@ from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidInput, PollExpired
 from feedloom.schemas.times import SECOND
 from feedloom.schemas.topics import Offsets, Topic
+from feedloom.storage.facts.shared_outboxes import group_posts_of, shared_entries
 from feedloom.storage.progress.offsets import KnownTopic
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.admission import admit_despite_misspelling, judged_at
 from feedloom.streams.log import Log, Record
 from feedloom.streams.tail import Position, Tail, offset_in
 
-Change = Literal["created", "edited", "restricted", "removed"]
-"""`restricted` is an edit that may have taken the post from some of its readers."""
+Change = Literal["created", "edited", "retagged", "restricted", "removed"]
+"""`retagged` and `restricted` are edits, of tags and of visibility, that may have taken the post from some readers."""
 
 _OFFSET = attrgetter("offset")
 _FRESH_MICROS = SECOND // 2
@@ -41,6 +42,18 @@ class RecentChange(NamedTuple):
     change: Change
     author: str
     post_id: int
+    shared: tuple[str, ...] = ()
+    """The groups and tags whose readers may have the post."""
+    is_in_group: bool = False
+
+    def concerns(self, reader: str, sources: Set[str]) -> bool:
+        if self.author == reader or (self.author in sources and not self.is_in_group):
+            return True
+        return not sources.isdisjoint(self.shared)
+
+    def listed_under(self, outboxes: Collection[str]) -> Self:
+        shared = tuple(sys.intern(each) for each in outboxes if each != group_posts_of(self.author))
+        return self._replace(shared=shared, is_in_group=len(shared) < len(outboxes))
 
 
 class RecentChanges:
@@ -53,8 +66,8 @@ class RecentChanges:
         self._round: asyncio.Task[None] | None = None
         self._caught_up_micros = 0
         self.demand = Demand()
-        self.on_authors: Callable[[Set[str]], object] = ignore
-        """Is told whose posts have changed."""
+        self.on_sources: Callable[[Set[str]], object] = ignore
+        """Is told the sources whose posts have changed."""
         self.on_followers: Callable[[Set[str]], object] | None = None
         """Is told whose relations have changed. Without it, they are not read."""
 
@@ -98,14 +111,16 @@ class RecentChanges:
         return recent is not None and recent.offset < offset_in(position, recent.partition)
 
     def between(
-        self, start: Position, end: Position, authors: Set[str], changes: Collection[Change], count: int
+        self, start: Position, end: Position, reader: str, sources: Set[str], changes: Collection[Change], count: int
     ) -> list[RecentChange]:
-        """The oldest ones. `end` is what `position` is or was."""
+        """The oldest ones. `sources` include the reader, and `end` is what `position` is or was."""
 
         def of_partition(number: int) -> Iterator[RecentChange]:
             kept = self._kept[number]
             first, last = (bisect_left(kept, offset_in(each, number), key=_OFFSET) for each in (start, end))
-            return (each for each in kept[first:last] if each.author in authors and each.change in changes)
+            # Most are a stranger's plain post, which the first test rules out quickly.
+            near = (each for each in kept[first:last] if each.author in sources or each.shared)
+            return (each for each in near if each.change in changes and each.concerns(reader, sources))
 
         behind = [number for number, offset in enumerate(end) if offset_in(start, number) < offset]
         if any(offset_in(start, number) < self._remembered_from(number) for number in behind):
@@ -142,21 +157,35 @@ class RecentChanges:
         asked, applied = self._data.clock(), await self._read_progress()
         if (posts := _position(applied, Topic.POSTS)) != self.position:
             await self._data.versions.refresh()  # a worker that missed Redis has started a new cache version by now
-            authors: set[str] = set()
+            sources: set[str] = set()
+
+            async def take(records: list[Record]) -> None:
+                sources.update(self._keep(await self._changes_in(records), len(posts)))
+
             try:
-                await self._posts.advance(posts, lambda records: authors.update(self._keep(records, len(posts))))
+                await self._posts.advance(posts, take)
             finally:
                 self.position = tuple(self._posts.offsets.values())
-                self.on_authors(authors)
+                self.on_sources(sources)
         if self.on_followers:
             await self._relations.advance(_position(applied, Topic.RELATIONS), self._tell_of_relations)
         else:
             self._relations.skip_to(_position(applied, Topic.RELATIONS))
         self._caught_up_micros = asked
 
-    def _keep(self, records: list[Record], partitions: int) -> set[str]:
-        """For the records of one partition. Returns their authors."""
-        if not (recent_changes := [recent for record in records if (recent := _change_of(record))]):
+    async def _changes_in(self, records: list[Record]) -> list[RecentChange]:
+        """Only a create says where its post is listed."""
+        changes = [recent for record in records if (recent := _change_of(record))]
+        later = {recent.post_id for recent in changes if recent.change != "created"}
+        listed = await self._data.outboxes.shared.sources_of(later) if later else {}
+        return [
+            each.listed_under(listed[each.post_id]) if each.change != "created" and each.post_id in listed else each
+            for each in changes
+        ]
+
+    def _keep(self, recent_changes: list[RecentChange], partitions: int) -> set[str]:
+        """For those of one partition. Returns their sources."""
+        if not recent_changes:
             return set()
         # Else a stream could announce an edit with the text from before it.
         self._data.posts.records.forget(recent.post_id for recent in recent_changes if recent.change != "created")
@@ -168,10 +197,14 @@ class RecentChanges:
             self._forgotten_below[old[-1].partition] = old[-1].offset + 1
             for recent in old:
                 self._creates.pop(recent.post_id, None)
-        return {recent.author for recent in recent_changes}
+        return {source for recent in recent_changes for source in (recent.author, *recent.shared)}
 
-    def _tell_of_relations(self, records: list[Record]) -> None:
-        changed = [event for record in records if isinstance(event := _event_in(record), events.RelationEvent)]
+    async def _tell_of_relations(self, records: list[Record]) -> None:
+        changed = [
+            event
+            for record in records
+            if isinstance(event := _event_in(record), events.RelationEvent | events.SubscriptionEvent)
+        ]
         if self.on_followers:
             self.on_followers({event.user for event in changed})
 
@@ -199,12 +232,15 @@ def _change_of(record: Record) -> RecentChange | None:
             change = "created"
         case events.PostEdited(visibility=visibility) if visibility not in (UNSET, "public"):
             change = "restricted"
+        case events.PostEdited(tags=tags) if tags is not UNSET:
+            change = "retagged"
         case events.PostEdited() | events.PostUnhidden():
             change = "edited"
         case events.PostDeleted() | events.PostHidden():
             change = "removed"
         case _:
             return None
-    return RecentChange(
-        record.appended_micros, record.partition[1], record.offset, change, sys.intern(event.author), event.post_id
-    )
+    place = (record.appended_micros, record.partition[1], record.offset)
+    recent = RecentChange(*place, change, sys.intern(event.author), event.post_id)
+    outboxes = [source for _, source in shared_entries(event.post_id, event)]
+    return recent.listed_under(outboxes) if outboxes else recent

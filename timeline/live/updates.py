@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 import msgspec
 
 from feedloom.schemas.ids import snowflake
-from feedloom.schemas.views import NewPosts, StreamEvent
+from feedloom.schemas.views import HiddenReason, NewPosts, StreamEvent
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.tail import Position
 from feedloom.timeline.cursors import PollToken, decode_cursor, encode_cursor
@@ -18,7 +18,7 @@ from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.live.recent_changes import Change, RecentChange, RecentChanges
 from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
 from feedloom.timeline.presenting import present_if_served
-from feedloom.timeline.rules import why_hidden
+from feedloom.timeline.rules import HOME, why_hidden
 
 _SHOWN_FOR_MS = 10 * 60_000
 _EVENTS_PER_BATCH = 20
@@ -28,8 +28,8 @@ class Batch(NamedTuple):
     events: list[StreamEvent]
     token: PollToken
     more: bool = False
-    authors: Set[str] | None = None
-    """Whose changes the reader cares about, if that was looked up."""
+    sources: Set[str] | None = None
+    """Those whose changes the reader cares about, if that was looked up."""
 
 
 class LiveUpdates:
@@ -69,16 +69,18 @@ class LiveUpdates:
         # The end is fixed first: a follow that was made before any of these posts is then among the relationships.
         end = self._recent.position
         viewer = await Viewer.load(self._data, reader, with_relationships=True)
-        authors = viewer.relationships.shown_followees | {reader} if viewer.relationships else set()
+        if not viewer.relationships:  # the reader is deleted
+            return Batch([], PollToken(_later(token.position, end), (), token.generation), sources=set())
+        sources = viewer.relationships.shown_sources | {reader}
         events: list[StreamEvent] = []
         count, judged = limit + 1, 0
-        while recent_changes := self._recent.between(token.position, end, authors, changes, count):
+        while recent_changes := self._recent.between(token.position, end, reader, sources, changes, count):
             context = await PostLoader(self._data, viewer, hot=hot).load(
                 {each.post_id: each.author for each in recent_changes}
             )
             for recent in recent_changes:
                 if len(events) == limit or judged == self._data.bounds.hidden_entries:
-                    return Batch(events, token, more=True, authors=authors)
+                    return Batch(events, token, more=True, sources=sources)
                 was_shown = recent.change == "created" and recent.post_id in token.shown
                 token, judged = _past(token, recent), judged + 1
                 if not was_shown and (event := _judge(context, recent, token, only)):
@@ -92,7 +94,7 @@ class LiveUpdates:
         )
         if events:
             events[-1].poll = encode_cursor(token)
-        return Batch(events, token, authors=authors)
+        return Batch(events, token, sources=sources)
 
     def _oldest_shown_id(self) -> int:
         return snowflake(self._data.clock() // 1000 - _SHOWN_FOR_MS, 0, 0)
@@ -113,15 +115,25 @@ def _judge(context: PostContext, recent: RecentChange, token: PollToken, only: P
         return None
     if only and not stored.deleted and not only.passes(stored):  # a deleted post no longer has its kind
         return None
-    if post := present_if_served(context, stored.id, on_home=True):
+    if post := present_if_served(context, stored.id, HOME):
         if recent.change == "removed":  # it has been unhidden since, which a later change tells
             return None
         return StreamEvent("post" if recent.change == "created" else "edit", post.id, encode_cursor(token), post)
-    reason = why_hidden(context, msgspec.structs.replace(stored, hidden=False), on_home=True)
-    if reason == "private":
-        is_taken_away = recent.change == "restricted"
-    else:
-        is_taken_away = recent.change == "removed" or (reason == "muted_word" and recent.change != "created")
-    if is_taken_away:
+    reason = why_hidden(context, msgspec.structs.replace(stored, hidden=False), HOME)
+    if _takes_away(recent.change, reason):
         return StreamEvent("delete", str(stored.id), encode_cursor(token))
     return None
+
+
+def _takes_away(change: Change, reason: HiddenReason | None) -> bool:
+    """Whether the change may be why the post is not on home. `reason` is why not, were it not hidden by a moderator."""
+    match reason:
+        case "private":
+            return change == "restricted"
+        case "not_following":  # a tag brought it
+            return change in ("restricted", "retagged")
+        case "muted_word":
+            return change != "created"
+        case "outside_group":
+            return False
+    return change == "removed"

@@ -13,6 +13,7 @@ from feedloom.storage.repositories import Repositories
 from feedloom.storage.sqlite.file import scratch_database
 from feedloom.streams.admission import END_OF_TIME, admit
 from feedloom.transfer.export import AHEAD_ENDING
+from feedloom.transfer.importing import feed_tables as feeds
 from feedloom.transfer.importing import plain_tables as plain
 from feedloom.transfer.importing.post_import import PostImport, fill_with_reactions
 from feedloom.transfer.importing.post_index import PostIndex
@@ -34,6 +35,10 @@ class FileKind(StrEnum):
     BLOCKS = "blocks"
     MUTES = "mutes"
     USERS = "users"
+    GROUPS = "groups"
+    MEMBERS = "members"
+    TAGS = "tags"
+    LISTS = "lists"
     EVENTS = "events"
 
 
@@ -42,7 +47,12 @@ _PLAIN = {
     FileKind.BLOCKS: (plain.BLOCKS, plain.block_events),
     FileKind.MUTES: (plain.MUTES, plain.mute_events),
     FileKind.USERS: (plain.USERS, plain.user_events),
+    FileKind.GROUPS: (feeds.GROUPS, feeds.group_events),
+    FileKind.MEMBERS: (feeds.MEMBERS, feeds.member_events),
+    FileKind.TAGS: (feeds.TAGS, feeds.tag_events),
+    FileKind.LISTS: (feeds.LISTS, feeds.list_events),
 }
+_CHANGING_FIELDS = {"close_friend", "reposts", "pending", "status"}
 _OF_REACTIONS = {FileKind.LIKES: LIKES, FileKind.REACTIONS: REACTIONS}
 
 
@@ -69,7 +79,7 @@ async def fill_spool(
         rows = table.read(shape, lambda row: [(row.line, list(convert(row)))])
     may_approve = kind is FileKind.FOLLOWS and await data.follow_requests.has_any()
     async for chunk in chunks_from_thread(rows, ROWS_AT_ONCE):
-        if kind is FileKind.USERS or may_approve or table.fields & {"close_friend", "reposts", "pending", "status"}:
+        if kind in (FileKind.USERS, FileKind.GROUPS) or may_approve or table.fields & _CHANGING_FIELDS:
             chunk = await revise(chunk, data.store)
         if kind is FileKind.EVENTS and data.clock_history.set_back:
             chunk = [(line, [await dated_after_earlier_acts(event, facts, data)]) for line, [event] in chunk]

@@ -20,7 +20,7 @@ AT = "created_at created timestamp inserted_at create_time"
 _PAIR = ("user", "target")
 _USER = "user_id account_id source source_id src from from_node_id"
 _TARGET = "target_id target_user_id target_account_id dst to to_node_id account_address"
-_FOLLOW_STATUS = Vocabulary(
+FOLLOW_STATUS = Vocabulary(
     ("accepted", "pending", "deleted"),
     dict.fromkeys(("active", "approved", "confirmed", "following", "live"), "accepted")
     | dict.fromkeys(("requested", "invited", "waiting"), "pending")
@@ -121,7 +121,7 @@ def readers(row: Row) -> Iterator[str]:
 
 def _relation_events(row: Row, kind: type[RelationEvent], plural: str, options: dict[str, Any]) -> Iterator[Event]:
     user, target = row.id("user"), row.id("target")
-    status = row.keyword("status", _FOLLOW_STATUS) if "status" in row.sources else None
+    status = row.keyword("status", FOLLOW_STATUS) if "status" in row.sources else None
     if user == target:
         row.report.counts[f"Self-{plural} skipped"] += 1
     elif status == "deleted" or row.is_flagged(*DELETION):

@@ -41,6 +41,7 @@ POSTS = Shape(
         "extra": "",
         "kind": "",
         "mentions": "",
+        "group": "group_id",
         "status": "",
         "hidden": "is_hidden",
         "hidden_at": "",
@@ -134,6 +135,9 @@ def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
                 _kind(row),
                 [read_id(each, "mentions") for each in row.labels("mentions") or ()],
             )
+        event.group = row.id("group") if row.optional("group") else None
+        if event.group and "repost_of" in links:
+            raise InvalidValue("group: a repost is in no group")
     admit_despite_misspelling(encode_event(event), system_clock())
     yield row.line, Draft(name, created_ms, links, status, event)
 

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from feedloom.runtime.concurrency import bounded_map
 from feedloom.schemas import events
 from feedloom.schemas.events import LINK_FIELDS, Event
-from feedloom.schemas.tables import POSTS, RELATIONS, USERS, Table
+from feedloom.schemas.tables import GROUPS, POSTS, RELATIONS, USERS, Table
 from feedloom.schemas.times import from_micros
+from feedloom.storage.facts.groups import group_writes
 from feedloom.storage.facts.post_cells import assemble, writes_of
 from feedloom.storage.facts.registers import is_removed
 from feedloom.storage.facts.relations import Relation, RelationKind, holds
@@ -39,6 +40,8 @@ async def _load(batch: list[Event], store: Store, fresh_posts: Container[int]) -
     users = {event.user for event in batch if isinstance(event, events.UserEvent)}
     stored: _Stored = {(POSTS, key): cells for key, cells in (await store.get(POSTS, ids)).items()}
     stored |= {(USERS, key): cells for key, cells in (await store.get(USERS, users)).items()}
+    groups = {event.group for event in batch if isinstance(event, events.GroupUpdated)}
+    stored |= {(GROUPS, key): cells for key, cells in (await store.get(GROUPS, groups)).items()}
     followers = defaultdict(list)
     for event in batch:
         if isinstance(event, events.FollowAdded | events.FollowRequested):
@@ -66,6 +69,8 @@ def _revised(event: Event, stored: _Stored) -> Event | None:
             relinked = any(getattr(post, f) != (int(getattr(event, f) or 0) or None) for f in LINK_FIELDS)
     elif isinstance(event, events.AnyUserEvent) and (cells := stored.get((USERS, event.user), [])):
         writes = list(user_writes(event))
+    elif isinstance(event, events.GroupUpdated) and (cells := stored.get((GROUPS, event.group), [])):
+        writes = list(group_writes(event))
     elif isinstance(event, events.FollowAdded | events.FollowRequested) and (
         cells := stored.get((RELATIONS, event.user), [])
     ):

@@ -3,7 +3,17 @@
 from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 
 from feedloom.schemas.errors import InvalidInput
-from feedloom.schemas.events import AnyReactionEvent, Event, RelationEvent, UserEvent, check_dates, is_ahead
+from feedloom.schemas.events import (
+    AnyReactionEvent,
+    Event,
+    GroupUpdated,
+    ListEvent,
+    RelationEvent,
+    SubscriptionEvent,
+    UserEvent,
+    check_dates,
+    is_ahead,
+)
 from feedloom.schemas.times import system_clock
 from feedloom.schemas.topics import FACT_TOPICS, Topic
 from feedloom.storage.sqlite.file import Connection
@@ -83,6 +93,10 @@ class Spool:
 def _subject(event: Event) -> tuple[str, ...]:
     if isinstance(event, RelationEvent):
         return str(event.user), str(event.target)
+    if isinstance(event, SubscriptionEvent | GroupUpdated):
+        return getattr(event, "user", ""), event.record_key
+    if isinstance(event, ListEvent):
+        return str(event.user), str(event.list), str(event.target)
     if isinstance(event, AnyReactionEvent):
         return str(event.user), str(event.post), event.kind
     return (str(event.user),) if isinstance(event, UserEvent) else ()

@@ -137,6 +137,15 @@ RISKY_FOR_LIKES = (
     *risky_for_relations("like|favou?rite|post|status|tweet"),
 )
 RISKY_FOR_REACTIONS = (_SECRET, _DELETED, _ENDED, _IN_FORCE, _ROW_STATE, _typed("post|status|tweet"))
+RISKY_FOR_GROUPS = (
+    RiskyColumn(
+        f"{_PRIVATE}|(is)?(public|open|closed|hidden|secret)|.*(privacy|visibility).*",
+        "say who sees the group's posts",
+        "access",
+        _one_of(""),
+    ),
+    _DELETED,
+)
 RISKY_FOR_USERS = (
     RiskyColumn(_PRIVATE, "say whose posts only followers see", "private", _is_no),
     _DELETED,

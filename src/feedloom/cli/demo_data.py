@@ -7,12 +7,24 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from feedloom.schemas.events import Event, FollowAdded, FollowRequested, PostCreated, UserUpdated, reaction_event
+from feedloom.schemas.events import (
+    Event,
+    FollowAdded,
+    FollowRequested,
+    GroupUpdated,
+    ListAdded,
+    MemberAdded,
+    PostCreated,
+    TagFollowed,
+    UserUpdated,
+    reaction_event,
+)
 from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
 from feedloom.schemas.times import NO_TIME, SECOND, Clock, from_micros
 
 COMMUNITY_THRESHOLD = 100
 CELEBRITY = "observatory"
+LARGE_GROUP, LARGE_TAG, LIST = "notices", "weather", "our-town"
 
 _GROUPS = ("birders", "bakers", "cyclists", "potters", "gardeners", "climbers", "readers", "sailors", "choir", "chess")
 _TOWNS = 20
@@ -55,6 +67,19 @@ def profiles(follows: Sequence[FollowAdded], rng: random.Random) -> Iterator[Eve
             yield FollowRequested(v=1, at=NO_TIME, user=rng.choice(strangers), target=club)
 
 
+def subscriptions(follows: Sequence[FollowAdded]) -> Iterator[Event]:
+    """Each kind of club has a closed group and a tag, which are pushed. All share a group and a tag that are pulled."""
+    yield GroupUpdated(v=1, at=NO_TIME, group=LARGE_GROUP, name="Notices for all clubs", access="open")
+    for kind in _GROUPS:
+        yield GroupUpdated(v=1, at=NO_TIME, group=kind, name=f"All {kind}", access="closed")
+    for club in sorted({follow.user for follow in follows}):
+        kind, _, town = club.partition("-")
+        yield from (MemberAdded(v=1, at=NO_TIME, user=club, group=group) for group in (LARGE_GROUP, kind))
+        yield from (TagFollowed(v=1, at=NO_TIME, user=club, tag=tag) for tag in (LARGE_TAG, kind))
+        for other in _GROUPS:
+            yield ListAdded(v=1, at=NO_TIME, user=club, list=LIST, target=f"{other}-{town}")
+
+
 class GraphSample:
     """A fair, bounded sample of the follows that it is given."""
 
@@ -93,10 +118,10 @@ def past_activity(sample: GraphSample, now_micros: int, rng: random.Random) -> I
     numbers, fans = itertools.count(), sample.fans
     for author in sample.authors:
         post = made_up_post(author, now_micros - SECOND - rng.randrange(_HISTORY_MICROS), next(numbers), rng)
-        yield post
+        yield (post := _placed(post, rng))
         if rng.random() < 0.25:
             yield from reactions(post, fans[author], rng)
-        if rng.random() < 0.2:
+        if rng.random() < 0.2 and not post.group:
             at_micros = rng.randrange(post.stamp, now_micros)
             response = made_up_post(rng.choice(fans[author]), at_micros, next(numbers), rng)
             yield (response := rng.choice([reply, repost])(response, post))
@@ -125,6 +150,16 @@ def trickle(followees: Sequence[str], others: Sequence[str], clock: Clock, rng: 
             yield [rng.choice([reply, repost])(post, last), *rest]
         else:
             yield [last := post, *reactions(post, followees, rng), *rest]
+
+
+def _placed(post: PostCreated, rng: random.Random) -> PostCreated:
+    """Now and then a club posts with a tag, or in a group."""
+    kind, draw = post.author.partition("-")[0], rng.random()
+    if kind not in _GROUPS or draw > 0.2:
+        return post
+    if draw > 0.1:
+        return msgspec.structs.replace(post, tags=[LARGE_TAG if draw > 0.19 else kind])
+    return msgspec.structs.replace(post, group=LARGE_GROUP if draw < 0.01 else kind)
 
 
 def reactions(post: PostCreated, fans: Sequence[str], rng: random.Random) -> Iterator[Event]:

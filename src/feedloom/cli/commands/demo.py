@@ -20,11 +20,15 @@ from feedloom.cli.commands.processes import Port
 from feedloom.cli.commands.stack import Folder
 from feedloom.cli.demo_data import (
     COMMUNITY_THRESHOLD,
+    LARGE_GROUP,
+    LARGE_TAG,
+    LIST,
     GraphSample,
     community,
     fresh_activity,
     past_activity,
     profiles,
+    subscriptions,
     trickle,
 )
 from feedloom.cli.demo_site import throwaway_settings, throwaway_site
@@ -96,7 +100,9 @@ async def _more_to_try(services: Services, reader: str) -> list[str]:
     likers = [f"/v1/posts/{post.id}/reactions?{viewer}" for post in posts if post.counts.likes]
     authors = [f"/v1/users/{quote(post.author.id, safe='')}?{viewer}" for post in posts if post.author.id != reader]
     own = ("home/ranked?limit=3", "home?kind=photo&limit=3", "reactions?kind=bookmark", "export")
-    return [*(f"{user}/{route}" for route in own), *threads[:1], *likers[:1], *authors[:1]]
+    shared = [f"/v1/tags/{LARGE_TAG}/posts", f"/v1/groups/{LARGE_GROUP}/posts", f"{user}/lists/{LIST}/posts"]
+    feeds = [f"{route}?limit=3" for route in shared if any(post.group for post in posts)]  # a given graph has none
+    return [*(f"{user}/{route}" for route in own), *feeds, *threads[:1], *likers[:1], *authors[:1]]
 
 
 async def _keep_posting(site: Site, reader: str, sample: GraphSample, rng: random.Random) -> None:
@@ -115,7 +121,7 @@ async def _populate(site: Site, follows: Path | None, sample: GraphSample, rng: 
         for follow in made_up:
             sample.add(follow)
         out.print(f"Loaded a made-up community with {await _load(site, made_up, 'follows'):,} follows")
-        await _load(site, profiles(made_up, rng), "profiles")
+        await _load(site, [*profiles(made_up, rng), *subscriptions(made_up)], "profiles, groups, tags and lists")
     count = await _load(site, past_activity(sample, site.data.clock(), rng), "posts")
     out.print(f"Published {count:,} made-up posts, replies, reposts and reactions")
 

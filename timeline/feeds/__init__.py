@@ -1,0 +1,1 @@
+"""Tags, groups and lists."""
