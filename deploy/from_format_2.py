@@ -7,7 +7,7 @@ from feedloom.schemas.events import UserDeleted
 from feedloom.schemas.tables import OWN_REPOSTS, POSTS, REACTIONS, USERS
 from feedloom.schemas.times import NO_TIME
 from feedloom.storage.facts.post_cells import StoredPost, assemble
-from feedloom.storage.facts.reaction_cells import stored_reaction
+from feedloom.storage.facts.reactions.cells import stored_reaction
 from feedloom.storage.facts.registers import FINAL
 from feedloom.storage.facts.shared_outboxes import shared_entries
 from feedloom.storage.repositories import Repositories

@@ -10,7 +10,7 @@ from feedloom.schemas.fields import LIKE
 from feedloom.schemas.tables import REACTIONS
 from feedloom.schemas.times import from_micros
 from feedloom.storage.counts.members import Members
-from feedloom.storage.facts.reaction_cells import LIKES, OTHER_KINDS, Reaction, register_position, stored_reaction
+from feedloom.storage.facts.reactions.cells import LIKES, OTHER_KINDS, Reaction, register_position, stored_reaction
 from feedloom.storage.facts.registers import FINAL
 
 

@@ -16,7 +16,7 @@ from feedloom.storage.facts.lists import Lists
 from feedloom.storage.facts.outboxes import Outboxes
 from feedloom.storage.facts.post_keys import PostKeys
 from feedloom.storage.facts.posts import Posts
-from feedloom.storage.facts.reactions import Reactions
+from feedloom.storage.facts.reactions.repository import Reactions
 from feedloom.storage.facts.relations import Relations
 from feedloom.storage.facts.responses import Responses
 from feedloom.storage.facts.users import Users

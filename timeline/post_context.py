@@ -9,7 +9,7 @@ from feedloom.storage.cache.tiers import Want
 from feedloom.storage.counts.post_counts import ReadyCounts
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.groups import StoredGroup
-from feedloom.storage.facts.reactions import OwnReactions, Reacted, reaction_id
+from feedloom.storage.facts.reactions.repository import OwnReactions, Reacted, reaction_id
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.relations import Relationships
 from feedloom.storage.facts.users import StoredUser

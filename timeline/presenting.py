@@ -4,7 +4,7 @@ import msgspec
 
 from feedloom.schemas.fields import LIKE
 from feedloom.schemas.views import Author, Post, PostReference
-from feedloom.storage.facts.reactions import OwnReactions, reaction_id
+from feedloom.storage.facts.reactions.repository import OwnReactions, reaction_id
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.users import StoredUser
 from feedloom.timeline.post_context import PostContext

@@ -18,8 +18,8 @@ from feedloom.schemas.tables import (
 )
 from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.post_keys import key_name
-from feedloom.storage.facts.reaction_cells import Reaction, stored_reaction
-from feedloom.storage.facts.reaction_lists import rows_of
+from feedloom.storage.facts.reactions.cells import Reaction, stored_reaction
+from feedloom.storage.facts.reactions.lists import rows_of
 from feedloom.storage.facts.registers import is_removed
 from feedloom.storage.facts.relations import Relation, RelationKind
 from feedloom.storage.facts.shared_outboxes import PERIOD_BITS, period_key, shared_entries

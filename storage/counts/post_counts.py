@@ -16,7 +16,7 @@ from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import all_sizes
 from feedloom.storage.facts.post_cells import Link
-from feedloom.storage.facts.reaction_cells import Reaction
+from feedloom.storage.facts.reactions.cells import Reaction
 from feedloom.storage.store import Store
 
 _KIND = "p"

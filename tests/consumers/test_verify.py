@@ -13,7 +13,7 @@ from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import HEADER, Header
 from feedloom.storage.facts.post_cells import writes_of
 from feedloom.storage.facts.post_keys import key_name
-from feedloom.storage.facts.reaction_cells import Reaction
+from feedloom.storage.facts.reactions.cells import Reaction
 from feedloom.storage.facts.relations import Relation
 from feedloom.storage.store import Write
 from tests.support.commands import command

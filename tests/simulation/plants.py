@@ -10,7 +10,7 @@ from feedloom.facts.outcome import Outcome
 from feedloom.facts.reactions import ReactionFacts
 from feedloom.storage.cache.redis_cache import RedisCache
 from feedloom.storage.cache.tiers import Tiers
-from feedloom.storage.facts.reaction_cells import Reaction
+from feedloom.storage.facts.reactions.cells import Reaction
 from feedloom.storage.inbox.claims import Claim
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.old_entries import OldEntries

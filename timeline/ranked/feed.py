@@ -5,7 +5,7 @@ The cursor carries the batch's unserved ids in order, so new likes cannot make a
 
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.views import Page, Post, Rank, RankedPost
-from feedloom.storage.facts.reactions import Recent
+from feedloom.storage.facts.reactions.repository import Recent
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import RankedCursor, decode_cursor, encode_cursor
 from feedloom.timeline.filters import PostFilter

@@ -9,7 +9,7 @@ from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import DAY, HOUR, to_micros
 from feedloom.schemas.views import Post, Rank, RankedPost
-from feedloom.storage.facts.reactions import Recent
+from feedloom.storage.facts.reactions.repository import Recent
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_context import Viewer
 

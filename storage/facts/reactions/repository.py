@@ -12,11 +12,11 @@ from feedloom.schemas.tables import OWN_REACTIONS, REACTIONS
 from feedloom.schemas.times import NO_TIME, to_micros
 from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
-from feedloom.storage.facts.own_reposts import OwnReposts
 from feedloom.storage.facts.post_cells import Link
 from feedloom.storage.facts.posts import Posts
-from feedloom.storage.facts.reaction_cells import Reaction, latest_first, register_position, stored_reaction
-from feedloom.storage.facts.reaction_lists import ReactionLists
+from feedloom.storage.facts.reactions.cells import Reaction, latest_first, register_position, stored_reaction
+from feedloom.storage.facts.reactions.lists import ReactionLists
+from feedloom.storage.facts.reactions.own_reposts import OwnReposts
 from feedloom.storage.facts.registers import FINAL, PRESENT, is_removed, presence
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
 

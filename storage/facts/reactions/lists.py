@@ -11,7 +11,7 @@ from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.fields import BOOKMARK
 from feedloom.schemas.tables import REACTIONS, REACTIONS_BY_POST, REACTIONS_BY_USER, Table
 from feedloom.storage.damage import Decoding
-from feedloom.storage.facts.reaction_cells import Reaction, latest_first, register_position, stored_reaction
+from feedloom.storage.facts.reactions.cells import Reaction, latest_first, register_position, stored_reaction
 from feedloom.storage.facts.registers import REMOVED
 from feedloom.storage.store import Store, Write, walk_growing
 

@@ -1,0 +1,1 @@
+"""What users do to posts: reactions, and their own reposts."""
