@@ -91,12 +91,14 @@ class PostActions:
             raise NotFound(f"id: there is no post {post_id}")
         await bounded_map(partial(self._commit_deletion, user), reposts, _DELETIONS_AT_ONCE)
 
-    async def edit(self, author: str, post_id: int, changes: Mapping[str, Any]) -> Post:
+    async def edit(self, author: str, post_id: int, changes: Mapping[str, Any], *, by_token: bool = False) -> Post:
         post = await self._own_post(author, post_id)
         if not await self._reads.served(author, post_id):
             raise NotFound(f"id: post {post_id} is not served, even to its author. Ask `explain` why")
         if post.repost_of and changes.get("text"):
             raise InvalidValue("text: a repost has none")
+        if by_token and post.group:  # else one who was removed could still write to its members
+            await self._refuse_outsider(author, post.group)
         if changes:
             at = self._committer.time_after(post.edited_micros)
             event = PostEdited(v=1, at=at, id=str(post_id), author=author, **changes)
@@ -143,9 +145,12 @@ class PostActions:
         if group := parent.group if parent else draft.group:
             if (await GroupReads(self._data).stored(group, for_token=by_token)).access == "hidden":
                 raise Forbidden("group: it is hidden, so nobody can post in it")
-            if not await self._data.relations.subscriptions.among(draft.author, [group_source(group)]):
-                raise Forbidden("group: only its members can post in it")
+            await self._refuse_outsider(draft.author, group)
         return group
+
+    async def _refuse_outsider(self, author: str, group: str) -> None:
+        if not await self._data.relations.subscriptions.among(author, [group_source(group)]):
+            raise Forbidden("group: only its members can write in it")
 
     async def _publish(
         self, draft: PostCreated, targets: Mapping[str, ReadyPost], names: Mapping[str, str]

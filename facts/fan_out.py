@@ -77,9 +77,9 @@ class LongFanOut:
     """Remembers its place, so that an outage does not send it back to the first follower."""
 
     def __init__(self, fan_out: FanOut, source: str, post_ids: list[int]) -> None:
-        self._fan_out, self._author, self._post_ids = fan_out, source, post_ids
+        self._fan_out, self._source, self._post_ids = fan_out, source, post_ids
         self._after: str | None = None
 
     async def finish(self) -> None:
-        while (after := await self._fan_out.deliver_page(self._author, self._post_ids, self._after)) is not None:
+        while (after := await self._fan_out.deliver_page(self._source, self._post_ids, self._after)) is not None:
             self._after = after

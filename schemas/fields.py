@@ -93,7 +93,11 @@ def decode_json(decoder: msgspec.json.Decoder[T], raw: bytes) -> T:
         raise Malformed(f"not valid UTF-8 JSON: {error}") from None
 
 
-_LIKE_VISIBILITY = re.compile(r"(?i)(is_?|post_?)?(visib.*|private|privacy)")  # ignoring one would make a post public
+# Ignoring one of these would leave a post or a group public.
+_OTHER_WORDS_FOR = {
+    "visibility": re.compile(r"(?i)(is_?|post_?)?(visib.*|private|privacy)"),
+    "access": re.compile(r"(?i)(is_?)?(visib.*|private|privacy|hidden|closed|secret|public|open)"),
+}
 
 
 def refuse_misspelt_fields(raw: bytes, known: Collection[str]) -> None:
@@ -101,8 +105,9 @@ def refuse_misspelt_fields(raw: bytes, known: Collection[str]) -> None:
     given = decode_json(_FIELDS, raw).keys()
     for name in sorted(given - known):
         meant = meant_name(name, set(known) - given) or meant_name(name, known, CERTAIN)
-        if not meant and "visibility" in set(known) - given and _LIKE_VISIBILITY.fullmatch(name):
-            meant = "visibility"
+        for field, other_words in _OTHER_WORDS_FOR.items():
+            if not meant and field in known and field not in given and other_words.fullmatch(name):
+                meant = field
         if meant:
             raise Misspelt(f"{name}: there is no such field. Did you mean `{meant}`?")
 

@@ -95,7 +95,11 @@ def key_digest(key: str) -> str:
 
 
 def parse_tag(tag: str, field: str) -> str:
-    if not isinstance(tag, str) or len(tag) > FOLLOWED_TAG_CHARACTERS or not fold_tag(tag):
+    if (
+        not isinstance(tag, str)
+        or len(tag) > FOLLOWED_TAG_CHARACTERS
+        or not 0 < len(fold_tag(tag)) <= FOLLOWED_TAG_CHARACTERS
+    ):
         raise InvalidValue(f"{field}: a tag has 1 to {FOLLOWED_TAG_CHARACTERS} characters, and more than # and spaces")
     return tag
 

@@ -22,7 +22,7 @@ class PostCursor(Cursor, tag="p"):
     before: _PostId
 
 
-class HomeCursor(Cursor, tag="h", omit_defaults=True):
+class FeedCursor(Cursor, tag="h", omit_defaults=True):
     before: _PostId
     originals: _PostIds
     """The latest whose repost this pass has shown."""
@@ -32,7 +32,7 @@ class HomeCursor(Cursor, tag="h", omit_defaults=True):
 
 class RankedCursor(Cursor, tag="k"):
     unserved: _PostIds
-    rest: HomeCursor | None
+    rest: FeedCursor | None
     """Where the next candidates begin, if there are any."""
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import HomeCursor
+from feedloom.timeline.cursors import FeedCursor
 from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.post_context import PostContext
 from feedloom.timeline.post_paging import NewestEntries, PostSource, Present, show_posts
@@ -23,8 +23,8 @@ class FeedSource(NamedTuple):
 
 
 async def show_feed(
-    data: Repositories, source: FeedSource, present: Present[T], limit: int, start: HomeCursor | None
-) -> tuple[dict[int, T], HomeCursor | None]:
+    data: Repositories, source: FeedSource, present: Present[T], limit: int, start: FeedCursor | None
+) -> tuple[dict[int, T], FeedCursor | None]:
     """Once a repost is shown, the pass leaves out its original and the other reposts of that."""
     (newest, load, feed, only), originals = source, dict.fromkeys(start.originals if start else ())
 
@@ -39,4 +39,4 @@ async def show_feed(
 
     before = start.before if start else None
     posts, last_id = await show_posts(data, PostSource(newest, load, shows), present, limit, before)
-    return posts, HomeCursor(last_id, tuple(originals)[-data.bounds.remembered_originals :]) if last_id else None
+    return posts, FeedCursor(last_id, tuple(originals)[-data.bounds.remembered_originals :]) if last_id else None

@@ -16,12 +16,12 @@ from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.muted_words import matcher_of
 
-Listed = Mapping[int, str | None]
+LikelyAuthors = Mapping[int, str | None]
 """Post ids, each with its author if that is known. Authors only save round trips: a wrong one does no harm."""
 NO_RELATIONSHIPS = Relationships()
 
 
-def listed_in(entries: Iterable[Entry]) -> Listed:
+def listed_in(entries: Iterable[Entry]) -> LikelyAuthors:
     return {post_id: None if is_shared(source) else source for post_id, source in entries}
 
 
@@ -90,7 +90,7 @@ class PostLoader:
         if viewer.id is not None:
             self._context.users[viewer.id] = viewer.profile
 
-    async def load(self, listed: Listed) -> PostContext:
+    async def load(self, listed: LikelyAuthors) -> PostContext:
         await self._fetch(listed, listed)
         return await self._surround(self._context.posts.values(), ())
 
@@ -142,7 +142,7 @@ class PostLoader:
             self._hot, self._asked = False, self._asked - own_originals
             self._context.users = {user: each for user, each in self._context.users.items() if user == self._viewer.id}
 
-    async def _fetch(self, listed: Listed, counted: Collection[int]) -> None:
+    async def _fetch(self, listed: LikelyAuthors, counted: Collection[int]) -> None:
         """Also loads the authors of all posts so far."""
         data, context, hot, viewer = self._data, self._context, self._hot, self._viewer.id
         new = listed.keys() - self._asked if self._asked else listed

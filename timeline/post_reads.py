@@ -18,7 +18,7 @@ from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.shared_outboxes import group_posts_of
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import HomeCursor, PostCursor, decode_cursor, encode_cursor
+from feedloom.timeline.cursors import FeedCursor, PostCursor, decode_cursor, encode_cursor
 from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.home.page import Home
 from feedloom.timeline.post_context import NO_RELATIONSHIPS, PostContext, PostLoader, Viewer, listed_in
@@ -31,13 +31,13 @@ class PostReads:
     def __init__(self, data: Repositories, request_activation: Callable[[str], None]) -> None:
         self._data, self._request_activation = data, request_activation
 
-    async def open_home(self, reader: str, limit: int, start: HomeCursor | None, *also: Want) -> Home | None:
+    async def open_home(self, reader: str, limit: int, start: FeedCursor | None, *also: Want) -> Home | None:
         return await Home.open(self._data, reader, self._request_activation, limit, start, *also)
 
     async def home(
         self, reader: str, limit: int = 20, cursor: str | None = None, only: PostFilter | None = None
     ) -> PostPage:
-        start = decode_cursor(cursor, HomeCursor)
+        start = decode_cursor(cursor, FeedCursor)
         if (home := await self.open_home(reader, limit, start)) is None:
             return PostPage({}, None)
         posts, rest = await home.page(unmuted_as_json, limit, start, only)

@@ -45,8 +45,8 @@ async def create_post(
 
 @patch("/v1/users/{user:str}/posts/{id:str}", summary="Edit a post", access=Access.WRITER, opt={"body": PostChanges})
 async def edit_post(services: Injected, request: AnyRequest, user: UserPath, id: PostPath) -> Post:
-    changes = (await read_body(request, PostChanges)).given()
-    return await services.post_actions.edit(path_user(user), await path_post(services, id), changes)
+    changes, by_token = (await read_body(request, PostChanges)).given(), bool(caller_of(request).user)
+    return await services.post_actions.edit(path_user(user), await path_post(services, id), changes, by_token=by_token)
 
 
 @delete("/v1/users/{user:str}/posts/{id:str}", summary="Delete a post for good", access=Access.WRITER)

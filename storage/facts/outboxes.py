@@ -67,7 +67,7 @@ class Outboxes:
 
     async def newest(
         self,
-        authors: Collection[str],
+        sources: Collection[str],
         count: int,
         before: int | None = None,
         floor: int = 0,
@@ -80,24 +80,24 @@ class Outboxes:
         """
         best: dict[int, str] = {}
         if heads:
-            authors = [a for a in authors if a not in heads or (heads[a].ids and heads[a].ids[0] >= floor)]
-        if heads and authors:
-            best = _newest_in_heads({a: heads[a].ids for a in authors if a in heads}, count, before, floor)
+            sources = [a for a in sources if a not in heads or (heads[a].ids and heads[a].ids[0] >= floor)]
+        if heads and sources:
+            best = _newest_in_heads({a: heads[a].ids for a in sources if a in heads}, count, before, floor)
             floor = min(best) if len(best) == count else floor
-            authors = [a for a in authors if a not in heads or not (heads[a].whole or heads[a].ids[-1] <= floor)]
+            sources = [a for a in sources if a not in heads or not (heads[a].whole or heads[a].ids[-1] <= floor)]
         depth = 0
-        while authors:
-            depth = min(count, max(depth * 8, _ROWS_WORTH_ONE_ROUND // len(authors), 1))
+        while sources:
+            depth = min(count, max(depth * 8, _ROWS_WORTH_ONE_ROUND // len(sources), 1))
             reached: dict[str, int] = {}
-            for number, some in enumerate(chunks(authors, self._per_read)):
+            for number, some in enumerate(chunks(sources, self._per_read)):
                 async with self._long_reads if number else nullcontext():
                     found = await self._slice(some, depth, before, floor)
-                best |= {post_id: author for author, ids in found.items() for post_id in ids}
+                best |= {post_id: source for source, ids in found.items() for post_id in ids}
                 if len(best) >= count:
                     best = dict(heapq.nlargest(count, best.items()))
                     floor = min(best)
-                reached |= {author: ids[-1] for author, ids in found.items() if len(ids) == depth < count}
-            authors = [author for author, lowest in reached.items() if lowest > floor]
+                reached |= {source: ids[-1] for source, ids in found.items() if len(ids) == depth < count}
+            sources = [source for source, lowest in reached.items() if lowest > floor]
         return list(map(Entry._make, sorted(best.items(), reverse=True)))
 
     async def newest_through_cache(self, sources: Collection[str], count: int, before: int | None) -> list[Entry]:

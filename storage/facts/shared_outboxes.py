@@ -19,6 +19,7 @@ from feedloom.storage.store import Store, Write
 PERIOD_BITS = 48
 _PERIODS_AT_FIRST, _GROWTH = 2, 16
 _MOST_ROWS_OF_A_SOURCE = 20_000
+_MOST_SOURCES_OF_A_POST = 128
 
 
 def group_posts_of(author: str) -> str:
@@ -62,7 +63,8 @@ class SharedOutboxes:
         await self._store.write(OUTBOX_PERIODS, [Write([source], period, b"", 0) for source, period in periods])
 
     async def sources_of(self, ids: Collection[int]) -> dict[int, list[str]]:
-        found = await self._store.get(POST_SOURCES, ids)
+        """Edits can list a post under ever more tags, so there is a limit. Its group sorts before them."""
+        found = await self._store.slice(POST_SOURCES, ids, _MOST_SOURCES_OF_A_POST)
         return {post_id: [cell.position for cell in cells] for post_id, cells in found.items()}
 
     async def slice(self, sources: Collection[str], limit: int, before: int | None, floor: int) -> dict[str, list[int]]:

@@ -163,7 +163,7 @@ async def test_a_tokens_user_has_limits_and_the_application_has_none(api, locked
         assert await statuses(locked, KEY, "PUT", other) == [204]
 
 
-@pytest.mark.parametrize("spelt", ["%23", "%20%23%20", "x" * 201, "%ff"])
+@pytest.mark.parametrize("spelt", ["%23", "%20%23%20", "x" * 201, "%ff", quote("\ufdfa" * 12)])
 async def test_what_is_no_tag_is_refused(embedded_api, spelt):
     answer = await embedded_api.get(f"/v1/tags/{spelt}/posts")
     assert (answer.status_code, answer.json()["detail"][:4]) == (422, "tag:")
@@ -211,3 +211,32 @@ async def test_live_updates_cover_groups_and_tags(api, ann, bob, cy, club, tag):
     await drain(api, ann, poll)
     batch = await api.services.updates.events(ann, await api.services.updates.resume(poll))
     assert [(each.kind, each.id) for each in batch.events] == [("delete", grouped.id), ("delete", tagged.id)]
+
+
+async def test_a_tags_follower_hears_nothing_of_posts_that_are_kept_from_them(api, ann, bob, cy, club, tag):
+    await api.publish(event("tag.followed", user=ann, tag=tag), event("user.updated", user=cy, private=True))
+    await api.publish(*(posts := [created(bob, group=club, tags=[tag]), created(cy, tags=[tag])]))
+    await api.publish(seen := created(bob, tags=[tag]))
+    await api.settle()
+    poll = await first_poll(api, ann)
+    await api.publish(*(edited(post.author, post.id, tags=[tag, "more"]) for post in posts))
+    await api.publish(*(deleted(post.author, post.id) for post in (*posts, seen)))
+    await drain(api, ann, poll)
+    batch = await api.services.updates.events(ann, await api.services.updates.resume(poll))
+    assert [(each.kind, each.id) for each in batch.events] == [("delete", seen.id)]
+
+
+async def test_a_removed_members_token_can_delete_their_post_but_not_edit_it(api, locked, ann, club):
+    await api.do("PUT", path(ann, "groups", club))
+    url = path(ann, "posts", await api.create(ann, group=club))
+    assert await statuses(locked, token(ann), "PATCH", url, text="a") == [200]
+    await api.do("DELETE", path(ann, "groups", club))
+    assert [await statuses(locked, each, "PATCH", url, text="b") for each in (token(ann), KEY)] == [[403], [200]]
+    assert await statuses(locked, token(ann), "DELETE", url) == [204]
+
+
+@pytest.mark.parametrize("field", ["private", "visibility", "hidden", "is_closed"])
+async def test_another_word_for_a_groups_access_is_refused(embedded_api, field):
+    line = {"v": 1, "type": "group.updated", "at": "2026-01-01T00:00:00Z", "group": "g", field: True}
+    answer = await embedded_api.post("/v1/events", json=line)
+    assert (answer.is_client_error, "Did you mean `access`" in answer.text) == (True, True)

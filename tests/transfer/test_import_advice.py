@@ -337,6 +337,38 @@ async def test_the_advice_gives_a_group_its_access(advised):
     assert [group.access for group in groups] == ["open", "closed"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "content", "cause"),
+    [
+        *(
+            ("members", f"user_id,group_id,{column}\nann,g,{cell}\n", column)
+            for column, cell in [("banned", "t"), ("left_at", AT), ("kicked_at", AT), ("role", "banned")]
+        ),
+        ("groups", "id,type\ng,secret\n", "type"),
+        ("posts", f"author,created_at,community_id\nann,{AT},7\n", "group=community_id"),
+    ],
+)
+async def test_what_may_open_a_closed_group_is_not_passed_over(read, kind, content, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        await read(kind, content)
+
+
+@pytest.mark.parametrize(("meaning", "group"), [("", None), ("0", "0")])
+async def test_the_user_says_what_group_zero_is(read, meaning, group):
+    content = f"author,created_at,group_id\nann,{AT},0\n"
+    assert "may stand for no group" in (await read("posts", content)).reports[0]
+    [post] = (await read("posts", content, f"--values group.0={meaning}")).events
+    assert post.group == group
+
+
+async def test_a_reply_takes_the_group_of_its_thread(read):
+    rows = [(4, "", 3, "f"), (3, "", 2, "f"), (2, "", 1, "t"), (1, "g", "", "t"), (5, "", "", "f"), (6, "", 5, "f")]
+    lines = "".join(f"{number},ann,{AT},p{number},{group},{parent},{gone}\n" for number, group, parent, gone in rows)
+    loaded = (await read("posts", f"id,author,created_at,text,group_id,reply_to,deleted\n{lines}")).events
+    groups = {each.text: each.group for each in loaded if each.type == "post.created" and each.text}
+    assert groups == {"p4": "g", "p3": "g", "p5": None, "p6": None}
+
+
 async def test_a_deleted_reply_keeps_its_place_in_the_thread(read):
     content = f"id,author,created_at,reply_to,deleted\n1,ann,{AT},,f\n2,ann,{AT},1,t\n3,ann,{AT},9,t\n"
     root, *deleted = [event for event in (await read("posts", content)).events if event.type == "post.created"]

@@ -9,7 +9,7 @@ from feedloom.storage.entries import Entry
 from feedloom.storage.facts.lists import list_name
 from feedloom.storage.facts.shared_outboxes import group_posts_of
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import HomeCursor, decode_cursor, encode_cursor
+from feedloom.timeline.cursors import FeedCursor, decode_cursor, encode_cursor
 from feedloom.timeline.feed_paging import FeedSource, show_feed
 from feedloom.timeline.feeds.groups import GroupReads
 from feedloom.timeline.filters import PostFilter
@@ -57,6 +57,6 @@ class FeedPages:
             return PostLoader(self._data, viewer).load(listed_in(entries))
 
         source = FeedSource(partial(self._data.outboxes.newest_through_cache, sources), load, feed, request.only)
-        start = decode_cursor(request.cursor, HomeCursor)
+        start = decode_cursor(request.cursor, FeedCursor)
         posts, rest = await show_feed(self._data, source, unmuted_as_json, request.limit, start)
         return PostPage(posts, encode_cursor(rest) if rest else None)

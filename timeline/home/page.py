@@ -12,7 +12,7 @@ from feedloom.storage.inbox.claims import FolloweeClaims
 from feedloom.storage.inbox.coverage import ALL_PULLED
 from feedloom.storage.inbox.inboxes import OpenInbox
 from feedloom.storage.repositories import Repositories
-from feedloom.timeline.cursors import HomeCursor
+from feedloom.timeline.cursors import FeedCursor
 from feedloom.timeline.feed_paging import FeedSource, show_feed
 from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.home.merge import HomeEntries, HomeSources
@@ -38,7 +38,7 @@ class Home:
         reader: str,
         request_activation: Callable[[str], None],
         limit: int,
-        start: HomeCursor | None,
+        start: FeedCursor | None,
         *also: Want,
     ) -> Self | None:
         """None for a deleted reader. One round trip brings their state, and the entries of the page named."""
@@ -60,8 +60,8 @@ class Home:
         return cls(data, viewer, HomeEntries(data, sources, pulled.get(ALL_PULLED), heads), request_activation)
 
     async def page(
-        self, present: Present[T], limit: int, start: HomeCursor | None, only: PostFilter | None = None
-    ) -> tuple[dict[int, T], HomeCursor | None]:
+        self, present: Present[T], limit: int, start: FeedCursor | None, only: PostFilter | None = None
+    ) -> tuple[dict[int, T], FeedCursor | None]:
         runs = self._runs_from(start) if start else None
         source = FeedSource((runs or self._entries).newest, self._load, HOME, only)
         posts, rest = await show_feed(self._data, source, present, limit, start)
@@ -81,7 +81,7 @@ class Home:
     def _load(self, entries: list[Entry]) -> Awaitable[PostContext]:
         return PostLoader(self._data, self.viewer, hot=True).load(self._entries.sources.worth_loading(entries))
 
-    def _runs_from(self, start: HomeCursor) -> HomeRuns | None:
+    def _runs_from(self, start: FeedCursor) -> HomeRuns | None:
         top = max(start.before, start.run_top or 0)
         if self._entries.is_first_slice_cached or not self._data.old_entries.can_keep_below(top):
             return None

@@ -17,6 +17,7 @@ from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.polling import IDLE_POLL_SECONDS, Demand
 from feedloom.schemas import events
 from feedloom.schemas.errors import InvalidInput, PollExpired
+from feedloom.schemas.ids import GROUP_PREFIX
 from feedloom.schemas.times import SECOND
 from feedloom.schemas.topics import Offsets, Topic
 from feedloom.storage.facts.shared_outboxes import group_posts_of, shared_entries
@@ -52,8 +53,14 @@ class RecentChange(NamedTuple):
         return not sources.isdisjoint(self.shared)
 
     def listed_under(self, outboxes: Collection[str]) -> Self:
-        shared = tuple(sys.intern(each) for each in outboxes if each != group_posts_of(self.author))
-        return self._replace(shared=shared, is_in_group=len(shared) < len(outboxes))
+        in_groups = group_posts_of(self.author)
+        shared = {sys.intern(each) for each in outboxes if each != in_groups}.union(self.shared)
+        return self._replace(shared=tuple(shared), is_in_group=in_groups in outboxes)
+
+    @property
+    def group(self) -> str | None:
+        """A reply is not listed in its group, so it has none here."""
+        return next((each.removeprefix(GROUP_PREFIX) for each in self.shared if each.startswith(GROUP_PREFIX)), None)
 
 
 class RecentChanges:

@@ -3,14 +3,15 @@
 A token is a place in the log, not a post id, so a post that is delivered late or has a low id still comes after it.
 """
 
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from itertools import takewhile, zip_longest
 from typing import NamedTuple, get_args
 
 import msgspec
 
-from feedloom.schemas.ids import snowflake
+from feedloom.schemas.ids import group_source, snowflake
 from feedloom.schemas.views import HiddenReason, NewPosts, StreamEvent
+from feedloom.storage.facts.groups import StoredGroup
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.tail import Position
 from feedloom.timeline.cursors import PollToken, decode_cursor, encode_cursor
@@ -78,12 +79,17 @@ class LiveUpdates:
             context = await PostLoader(self._data, viewer, hot=hot).load(
                 {each.post_id: each.author for each in recent_changes}
             )
+            groups = await self._groups_of(recent_changes)
             for recent in recent_changes:
                 if len(events) == limit or judged == self._data.bounds.hidden_entries:
                     return Batch(events, token, more=True, sources=sources)
                 was_shown = recent.change == "created" and recent.post_id in token.shown
                 token, judged = _past(token, recent), judged + 1
-                if not was_shown and (event := _judge(context, recent, token, only)):
+                if (
+                    not was_shown
+                    and _may_reach(context, recent, groups)
+                    and (event := _judge(context, recent, token, only))
+                ):
                     events.append(event)
             if len(recent_changes) < count:
                 break
@@ -96,6 +102,10 @@ class LiveUpdates:
             events[-1].poll = encode_cursor(token)
         return Batch(events, token, sources=sources)
 
+    async def _groups_of(self, recent_changes: list[RecentChange]) -> Mapping[str, StoredGroup]:
+        names = {group for each in recent_changes if (group := each.group)}
+        return await self._data.groups.records.load(names) if names else {}
+
     def _oldest_shown_id(self) -> int:
         return snowflake(self._data.clock() // 1000 - _SHOWN_FOR_MS, 0, 0)
 
@@ -107,6 +117,20 @@ def _later(one: Position, other: Position) -> Position:
 def _past(token: PollToken, recent: RecentChange) -> PollToken:
     position = _later(token.position, (*[0] * recent.partition, recent.offset + 1))
     return PollToken(position, tuple(each for each in token.shown if each != recent.post_id), token.generation)
+
+
+def _may_reach(context: PostContext, recent: RecentChange, groups: Mapping[str, StoredGroup]) -> bool:
+    """Else even a `delete` would tell too much, such as when a closed group wrote about a tag."""
+    author, relationships = recent.author, context.relationships
+    if author == context.viewer:
+        return True
+    if author in relationships.blocked:
+        return False
+    if not recent.is_in_group:
+        return author in relationships.follows or not (author in context.users and context.users[author].private)
+    if not (group := recent.group) or (access := groups[group].access) == "hidden":
+        return False
+    return access == "open" or group_source(group) in relationships.subscriptions
 
 
 def _judge(context: PostContext, recent: RecentChange, token: PollToken, only: PostFilter | None) -> StreamEvent | None:

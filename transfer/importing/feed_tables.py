@@ -11,7 +11,7 @@ from feedloom.schemas.fields import GroupAccess
 from feedloom.schemas.times import NO_TIME
 from feedloom.transfer.importing.plain_tables import AT, DELETION, FOLLOW_STATUS, LEFT_OUT
 from feedloom.transfer.tabular.columns import Shape
-from feedloom.transfer.tabular.risky_columns import RISKY_FOR_FOLLOWS, RISKY_FOR_GROUPS, risky_for_relations
+from feedloom.transfer.tabular.risky_columns import RISKY_FOR_GROUPS, RISKY_FOR_MEMBERS, risky_for_relations
 from feedloom.transfer.tabular.row import Row, Vocabulary
 
 _USER = "user_id account_id"
@@ -34,7 +34,7 @@ MEMBERS = Shape(
         **LEFT_OUT,
     },
     (("user",), ("group",)),
-    risky_columns=RISKY_FOR_FOLLOWS,
+    risky_columns=RISKY_FOR_MEMBERS,
 )
 TAGS = Shape(
     "tag.followed",

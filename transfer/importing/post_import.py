@@ -21,6 +21,7 @@ from feedloom.storage.sqlite.file import Connection
 from feedloom.transfer.importing.post_index import PostIndex, unresolved
 from feedloom.transfer.importing.post_rows import POSTS, Draft, post_drafts, reaction_drafts
 from feedloom.transfer.importing.references import Reference
+from feedloom.transfer.importing.reply_groups import ReplyGroups
 from feedloom.transfer.importing.revisions import revise
 from feedloom.transfer.importing.spool import REPEATED, ROWS_AT_ONCE, Spool
 from feedloom.transfer.tabular.columns import Shape
@@ -28,6 +29,7 @@ from feedloom.transfer.tabular.table import Table
 
 _DRAFT = msgspec.json.Decoder(Draft)
 _MOST_PROBES = 100
+_PLACED = "SELECT line, id, fresh, draft FROM placed JOIN drafts USING (line) ORDER BY line"
 
 
 @dataclass
@@ -61,6 +63,8 @@ class PostImport:
             "seed BLOB, draft BLOB)"
         )
         db.execute("CREATE TABLE placed (line INTEGER PRIMARY KEY, id INTEGER, fresh INTEGER)")
+        self._groups = ReplyGroups(db, data)
+        self._has_groups = self._has_replies = False
 
     async def fill(self, spool: Spool) -> None:
         async for rows in chunks_from_thread(self._table.read(POSTS, post_drafts), ROWS_AT_ONCE):
@@ -69,14 +73,17 @@ class PostImport:
         has_posts = await self._data.posts.has_any()
         for unplaced in chunks(self._in_fixed_order(), ROWS_AT_ONCE):
             await self._probe(await self._place_named(unplaced), has_posts)
-        placed = self._db.execute("SELECT line, id, fresh, draft FROM placed JOIN drafts USING (line) ORDER BY line")
-        for chunk in chunks(placed, ROWS_AT_ONCE):
+        if self._has_replies and (self._has_groups or has_posts):
+            await self._find_groups(has_posts)
+        for chunk in chunks(self._db.execute(_PLACED), ROWS_AT_ONCE):
             linked = await self._link([(line, post_id, _DRAFT.decode(draft)) for line, post_id, _, draft in chunk])
             fresh_ids = {post_id for _, post_id, fresh, _ in chunk if fresh or not has_posts}
             spool.add_rows(await revise(linked, self._data.store, fresh_ids), checked=True)
 
     def _keep(self, line: int, draft: Draft) -> None:
         names, encoded = (draft.name.own, draft.name.key, draft.name.post_id), msgspec.json.encode(draft)
+        self._has_groups |= bool(draft.event.group)
+        self._has_replies |= "reply_to" in draft.links
         insert = "INSERT OR IGNORE INTO drafts VALUES (?, ?, ?, ?, ?, ?)"
         if not self._db.execute(insert, (line, *names, draft.seed, encoded)).rowcount:
             earlier = "SELECT line, draft FROM drafts WHERE own = ? OR key = ? OR given = ?"
@@ -134,10 +141,21 @@ class PostImport:
             self._db.execute("INSERT INTO placed VALUES (?, ?, ?)", (row.line, post_id, fresh))
         return placed
 
+    async def _find_groups(self, has_posts: bool) -> None:
+        for chunk in chunks(self._db.execute(_PLACED), ROWS_AT_ONCE):
+            drafts = {post_id: _DRAFT.decode(draft) for _, post_id, _, draft in chunk}
+            parents = {post_id: each.links["reply_to"] for post_id, each in drafts.items() if "reply_to" in each.links}
+            targets = await self._index.resolve(set(parents.values()))
+            for post_id, draft in drafts.items():
+                self._groups.add(post_id, draft.event.group, targets.get(parents.get(post_id, Reference())))
+        await self._groups.settle(has_stored_posts=has_posts)
+
     async def _link(self, rows: list[tuple[int, int, Draft]]) -> list[tuple[int, list[Event]]]:
         targets = await self._index.resolve({link for _, _, draft in rows for link in draft.links.values()})
         linked = []
         for line, post_id, draft in rows:
+            if "reply_to" in draft.links and not draft.event.group:
+                draft.event.group = self._groups.group_of(post_id)
             try:
                 linked.append((line, _events(post_id, draft, targets)))
             except InvalidInput as error:

@@ -122,7 +122,7 @@ def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
 
     stamp = at or max(filter(None, (created_at, edited_at)), default=NO_TIME)
     event = PostCreated(v=1, at=stamp, id=_PLACEHOLDER, author=row.id("author"), backfill=True)
-    links = {}
+    event.group, links = _group(row), {}
     if status == "deleted":
         with suppress(InvalidInput):  # but for its parent, these serve only to know the post again
             event.text, links = (row.text("text") or "")[:TEXT_CHARACTERS], _links(row)
@@ -135,7 +135,6 @@ def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
                 _kind(row),
                 [read_id(each, "mentions") for each in row.labels("mentions") or ()],
             )
-        event.group = row.id("group") if row.optional("group") else None
         if event.group and "repost_of" in links:
             raise InvalidValue("group: a repost is in no group")
     admit_despite_misspelling(encode_event(event), system_clock())
@@ -154,6 +153,15 @@ def reaction_drafts(row: Row) -> Iterator[tuple[int, ReactionDraft]]:
         raise InvalidValue(f"kind: only `bookmark` is secret. {advice}")
     event = reaction_event(kind, removed=False, at=row.time("at") or NO_TIME, user=row.id("user"), post=_PLACEHOLDER)
     yield row.line, ReactionDraft(read_reference(row.id("post"), "post", row.options.ids), event)
+
+
+def _group(row: Row) -> str | None:
+    if not (cell := row.optional("group")):
+        return None
+    if cell in ("0", "-1") and not any(cell in each.codes.values() for each in row.sources["group"]):
+        advice = f"If so, pass --values group.{cell}=, and else --values group.{cell}={cell}"
+        raise InvalidValue(f"group: {cell} may stand for no group. {advice}")
+    return read_id(cell, "group")
 
 
 def _kind(row: Row) -> str | None:

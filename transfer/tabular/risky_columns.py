@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from feedloom.schemas.errors import InvalidValue
 from feedloom.transfer.tabular.cells import read_flag
@@ -124,6 +124,22 @@ RISKY_FOR_FOLLOWS = (
     RiskyColumn("sign|weight|rating", "say which rows are against the target", "skip", _none_of("-.*"), coded=True),
     *(_DELETED, _ENDED, _IN_FORCE, _SECRET, _typed("follow|follower|friend")),
 )
+RISKY_FOR_MEMBERS = (
+    RiskyColumn(
+        f"(is|has|was)?(banned|ban|kicked|expelled|suspended|left|quit|departed){_WHEN}{_FLAG}|(banned|suspended)until",
+        "say who is no longer a member",
+        "skip",
+        _is_no,
+    ),
+    RiskyColumn(
+        "(member|membership)?(role|state|status)(name)?",
+        "say who is no member",
+        "skip",
+        _none_of(f"{_GRAVE}|left|kicked|former|outcast|applicant"),
+        coded=True,
+    ),
+    *(replace(each, meaning=each.meaning.replace("follows", "members")) for each in RISKY_FOR_FOLLOWS),
+)
 RISKY_FOR_LIKES = (
     RiskyColumn(
         "(is)?(like|liked|upvote|positive)|vote(type|flag|value)?|value|score|rating|direction|reaction(type)?",
@@ -143,6 +159,12 @@ RISKY_FOR_GROUPS = (
         "say who sees the group's posts",
         "access",
         _one_of(""),
+    ),
+    RiskyColumn(
+        f"(group)?(type|kind)|{_STATE}",
+        "say who sees the group's posts",
+        "access",
+        _none_of(f"{_GRAVE}|secret|open|public"),
     ),
     _DELETED,
 )
@@ -195,6 +217,13 @@ RISKY_FOR_POSTS = (
         "hold the post that is replied to",
         "reply_to",
         _NO_LINK,
+    ),
+    RiskyColumn(
+        f"(group|community|club|team|channel|forum|space|room|circle)({_ID}|slug|name)?",
+        "hold the post's group",
+        "group",
+        _NO_LINK,
+        unless=("group",),
     ),
     RiskyColumn(
         f"(full|raw|{_POST})(text|content|body)|tweet|caption", "hold the text", "text", _one_of(""), unless=("text",)
