@@ -18,12 +18,24 @@ from feedloom.api.middleware.head_requests import answer_head_as_get
 from feedloom.api.middleware.shedding import Shedding
 from feedloom.api.openapi.document import build_document
 from feedloom.api.problems import problem_response
-from feedloom.api.routes import groups, home, lists, pages, posts, reactions, relations, site, tags, users
+from feedloom.api.routes import (
+    groups,
+    home,
+    lists,
+    notifications,
+    pages,
+    posts,
+    reactions,
+    relations,
+    site,
+    tags,
+    users,
+)
 from feedloom.api.routes.inputs import AnyRequest, route_on_raw_path
 from feedloom.api.services import Services
 from feedloom.schemas.fields import REQUEST_BYTES
 
-_ROUTE_GROUPS = (home, posts, reactions, users, relations, tags, groups, lists, site, pages)
+_ROUTE_GROUPS = (home, posts, reactions, users, relations, tags, groups, lists, notifications, site, pages)
 
 
 def build_app(services: Services, gate: Gate | None = None) -> ASGIApp:

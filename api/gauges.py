@@ -33,6 +33,7 @@ async def measure_gauges(log: Log, data: Repositories) -> dict[str, tuple[str, f
             "lag_events": ("Events that are not yet wholly applied", backlog.events),
             "lag_seconds": ("The age of the oldest event that waits", backlog.waited_seconds(data.clock())),
             "dead_letters": ("Refused records that were not retried", backlog.dead_letters),
+            "webhooks_waiting": ("Webhooks from the oldest that is not yet sent", backlog.webhooks),
             "replaced_topics": ("Topics that were made again, and not accepted", len(backlog.replaced_topics)),
             "expired_unread_events": ("Offsets that expired before they were applied", backlog.expired_unread),
         }

@@ -12,6 +12,7 @@ import msgspec
 
 from feedloom.api.access.caller import Caller
 from feedloom.api.server.open_files import most_connections
+from feedloom.runtime.concurrency import together
 from feedloom.runtime.metrics import Metrics
 from feedloom.schemas.errors import PollExpired, RateLimited, Unavailable
 from feedloom.schemas.settings import Settings
@@ -20,9 +21,11 @@ from feedloom.streams.tail import Position, offset_in
 from feedloom.timeline.cursors import PollToken, encode_cursor
 from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.live.recent_changes import RecentChanges
+from feedloom.timeline.live.unread import UnreadCounts, UnreadWatch
 from feedloom.timeline.live.updates import LiveUpdates
 
 _STREAMING_TICK_SECONDS, _POLLING_TICK_SECONDS = 0.1, 0.2
+_UNREAD_TICK_SECONDS = 0.4
 _RETRY_SECONDS = 1
 _JUDGING_AT_ONCE = 100
 
@@ -35,13 +38,20 @@ class Listener:
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     sources: Set[str] | None = None
     """None while unknown. A stale set only delays a post, since the token moves on fresh relations alone."""
+    unread: UnreadWatch | None = None
 
 
 class OpenStreams:
     def __init__(
-        self, settings: Settings, recent_changes: RecentChanges, updates: LiveUpdates, metrics: Metrics
+        self,
+        settings: Settings,
+        recent_changes: RecentChanges,
+        updates: LiveUpdates,
+        unread: UnreadCounts,
+        metrics: Metrics,
     ) -> None:
         self._settings, self._recent, self._updates, self._gauge = settings, recent_changes, updates, metrics.streams
+        self._unread = unread
         self._listeners: dict[str, set[Listener]] = defaultdict(set)
         self._judging = asyncio.Semaphore(_JUDGING_AT_ONCE)
         self._closed = False
@@ -50,6 +60,15 @@ class OpenStreams:
         recent_changes.on_sources = self._wake_followers_of
 
     async def keep_ticking(self) -> None:
+        await together(self._keep_following_posts(), self._keep_watching_unread())
+
+    async def _keep_watching_unread(self) -> None:
+        while True:
+            await asyncio.sleep(_UNREAD_TICK_SECONDS)
+            with suppress(Unavailable):
+                await self._unread.look()
+
+    async def _keep_following_posts(self) -> None:
         try:
             while True:
                 self._recent.on_followers = self._wake_readers if self.count else None
@@ -68,7 +87,9 @@ class OpenStreams:
         self._wake_readers(self._listeners.keys())
 
     @contextmanager
-    def listening(self, reader: str, caller: Caller, only: PostFilter | None = None) -> Iterator[Listener]:
+    def listening(
+        self, reader: str, caller: Caller, only: PostFilter | None = None, *, with_unread: bool = False
+    ) -> Iterator[Listener]:
         most = min(self._settings.process_streams, most_connections() * 9 // 10)  # the rest are for other requests
         if self.count >= most:
             raise Unavailable(f"this process has its limit of {most} streams")
@@ -77,11 +98,15 @@ class OpenStreams:
             raise RateLimited(f"a user may have {self._settings.user_streams} streams open", 5)
         self._listeners[reader].add(listener := Listener(reader, caller, only))
         self.count += 1
+        if with_unread:
+            listener.unread = UnreadWatch(reader, listener.woken.set)
+            self._unread.watches.add(listener.unread)
         try:
             with self._gauge.track_inprogress():
                 yield listener
         finally:
             self.count -= 1
+            self._unread.watches.discard(listener.unread)
             self._listeners[reader].remove(listener)
             if not self._listeners[reader]:
                 del self._listeners[reader]
@@ -110,8 +135,12 @@ class OpenStreams:
         while not self._closed and listener.caller.is_still_valid():
             listener.woken.clear()
             sources, listener.sources, pause = listener.sources, None, beat_at - loop.time()
+            unread, watch = None, listener.unread
             try:
                 async with self._judging:
+                    # Each heartbeat counts again, since a cause that is taken back or hidden wakes nobody.
+                    if watch and (watch.is_due or pause <= 0):
+                        unread = await self._unread.news_for(watch)
                     events, token, more, found = await self._updates.events(listener.reader, token, listener.only)
             except Unavailable:
                 events, more, pause = [], False, min(pause, _RETRY_SECONDS)
@@ -119,7 +148,11 @@ class OpenStreams:
                 if not listener.woken.is_set():
                     listener.sources = sources if found is None or found == sources else set(map(sys.intern, found))
                 del found
-            if events or pause <= 0:
+            if unread is not None:
+                yield b'event: notifications\ndata: {"unread":%d}\n\n' % unread
+            if events and watch and pause > 0:
+                yield b"".join(map(_frame, events))  # and leaves the heartbeat's time, so that a busy home counts too
+            elif events or pause <= 0:
                 beat_at = loop.time() + (pause := self._settings.heartbeat_seconds)
                 yield b"".join(map(_frame, events)) or _heartbeat(token)
             if not more:

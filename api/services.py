@@ -3,6 +3,7 @@
 from feedloom import __version__
 from feedloom.actions.committer import Committer
 from feedloom.actions.lists import ListActions
+from feedloom.actions.notifications import NotificationActions
 from feedloom.actions.posts import PostActions
 from feedloom.actions.reactions import ReactionActions
 from feedloom.actions.relations import RelationActions
@@ -22,7 +23,9 @@ from feedloom.timeline.feeds.groups import GroupReads
 from feedloom.timeline.feeds.pages import FeedPages
 from feedloom.timeline.home.activation_requests import ActivationRequests
 from feedloom.timeline.live.recent_changes import RecentChanges
+from feedloom.timeline.live.unread import UnreadCounts
 from feedloom.timeline.live.updates import LiveUpdates
+from feedloom.timeline.notifications.page import NotificationReads
 from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
 from feedloom.timeline.profiles import Profiles
@@ -43,7 +46,9 @@ class Services:
         self.ranked_feed = RankedFeed(data, self.post_reads, settings)
         self.recent_changes = RecentChanges(log, data, settings.news_size)
         self.updates = LiveUpdates(data, self.recent_changes)
-        self.streams = OpenStreams(settings, self.recent_changes, self.updates, data.metrics)
+        self.notifications = NotificationReads(data)
+        unread = UnreadCounts(data, self.notifications)
+        self.streams = OpenStreams(settings, self.recent_changes, self.updates, unread, data.metrics)
         self.post_keys, self.minter, self.clock, self.metrics = data.post_keys, data.minter, data.clock, data.metrics
         facts = Facts(data, log, settings.celebrity_threshold)
         self.committer, self.user_exports = Committer(log, data, facts), UserExports(data, facts)
@@ -52,6 +57,7 @@ class Services:
         self.relation_actions = RelationActions(self.committer, data)
         self.subscription_actions = SubscriptionActions(self.committer, data, settings)
         self.list_actions = ListActions(self.committer, data, settings)
+        self.notification_actions = NotificationActions(self.committer, data)
         self.user_actions = UserActions(self.committer, data)
 
     async def status(self) -> Status:
@@ -70,6 +76,7 @@ class Services:
             version=__version__,
             deliveries=await self._data.progress.deliveries(),
             streams=self.streams.count,
+            webhooks_waiting=backlog.webhooks,
             replaced_topics=[self.settings.topic_name(topic) for topic in backlog.replaced_topics],
         )
 

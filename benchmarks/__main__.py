@@ -13,7 +13,17 @@ import uvloop
 from benchmarks.charts import draw
 from benchmarks.harness import throwaway_site
 from benchmarks.report import Report
-from benchmarks.scenarios import audiences, graph_reads, graph_writes, live, overload, screens, sources, uniform
+from benchmarks.scenarios import (
+    audiences,
+    graph_reads,
+    graph_writes,
+    live,
+    notifications,
+    overload,
+    screens,
+    sources,
+    uniform,
+)
 from benchmarks.scenarios.graph_site import GraphSite
 
 ON_OWN_SITES = {
@@ -21,6 +31,7 @@ ON_OWN_SITES = {
     "live": live.measure,
     "screens": screens.measure,
     "sources": sources.measure,
+    "notifications": notifications.measure,
     "overload": overload.measure,
     "large": audiences.measure_large,
     "huge": audiences.measure_huge,

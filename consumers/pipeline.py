@@ -17,7 +17,7 @@ from feedloom.schemas.errors import Damaged, InvalidInput, InvalidValue
 from feedloom.schemas.events import Event, PostCreated, decode_step
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, system_clock
-from feedloom.schemas.topics import Partition, Topic
+from feedloom.schemas.topics import FACT_TOPICS, Partition, Topic
 from feedloom.storage.progress.offsets import Progress
 from feedloom.streams.log import Message, Record
 from feedloom.streams.upgrade_notes import Upgrade
@@ -26,6 +26,9 @@ logger = logging.getLogger(__name__)
 
 PublishLetters = Callable[[list[Message]], Awaitable[object]]
 """Takes the dead letters of a batch."""
+
+AfterFacts = Callable[[list[tuple[Event, int]]], Awaitable[None]]
+"""Takes the events of a batch that were applied, each with the time at which the log took it."""
 
 _BATCHES_AT_ONCE = 3
 _OPEN_RECORDS = 20_000
@@ -52,11 +55,19 @@ class Pipeline:
         settings: Settings,
         upgrade: Upgrade,
         metrics: Metrics | None = None,
+        follow_up: AfterFacts | None = None,
     ) -> None:
         metrics = metrics or Metrics()
         self._lanes = {
             topic: _Lane(
-                topic, handler, publish_letters, OffsetTracker(progress, _OPEN_RECORDS), settings, upgrade, metrics
+                topic,
+                handler,
+                publish_letters,
+                OffsetTracker(progress, _OPEN_RECORDS),
+                settings,
+                upgrade,
+                metrics,
+                follow_up,
             )
             for topic, handler in handlers.items()
         }
@@ -102,7 +113,9 @@ class _Lane:
         settings: Settings,
         upgrade: Upgrade,
         metrics: Metrics,
+        follow_up: AfterFacts | None,
     ) -> None:
+        self._follow_up = follow_up if topic in FACT_TOPICS else None
         self.tracker, self._upgrade, self._metrics = tracker, upgrade, metrics
         self._topic, self._handler, self._publish_letters, self._settings = topic, handler, publish_letters, settings
         self._batch_size = handler.batch_size
@@ -172,7 +185,7 @@ class _Lane:
             except InvalidInput as error:
                 refused.append((job.record, str(error)))
 
-        outcome = await self._handle(events) if events else Outcome()
+        outcome = await self._handle(events, [job.record.appended_micros for job in admitted]) if events else Outcome()
         refused += [(admitted[index].record, reason) for index, reason in outcome.refused.items()]
         if refused:
             letters = [
@@ -201,16 +214,22 @@ class _Lane:
         self._held_bytes -= sum(job.size for job in batch)
         self._batch_applied.set()
 
-    async def _handle(self, events: list[Event]) -> Outcome:
+    async def _handle(self, events: list[Event], times: list[int]) -> Outcome:
         """A damaged row costs only the events that need it, which become dead letters."""
         try:
-            return await until_available(partial(self._handler.handle, events))
+            outcome = await until_available(partial(self._handler.handle, events))
+            if self._follow_up:
+                applied = [
+                    each for index, each in enumerate(zip(events, times, strict=True)) if index not in outcome.refused
+                ]
+                await until_available(partial(self._follow_up, applied))
+            return outcome
         except Damaged as error:
             if len(events) == 1:
                 return Outcome({0: str(error)})
         outcome = Outcome()
         for index, event in enumerate(events):
-            outcome.include(await self._handle([event]), [index])
+            outcome.include(await self._handle([event], [times[index]]), [index])
         return outcome
 
     def _forget_long_work(self, places: Counter[tuple[Partition, int]], _: object) -> None:

@@ -3,6 +3,7 @@
 from feedloom.facts.groups import GroupFacts
 from feedloom.facts.interface import AnyKind
 from feedloom.facts.lists import ListFacts
+from feedloom.facts.notifications import NotificationFacts
 from feedloom.facts.posts import PostFacts
 from feedloom.facts.reactions import ReactionFacts
 from feedloom.facts.relations import RelationFacts
@@ -12,7 +13,16 @@ from feedloom.schemas.events import Event
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.log import Log
 
-KINDS = (PostFacts, ReactionFacts, RelationFacts, UserFacts, GroupFacts, SubscriptionFacts, ListFacts)
+KINDS = (
+    PostFacts,
+    ReactionFacts,
+    RelationFacts,
+    UserFacts,
+    GroupFacts,
+    SubscriptionFacts,
+    ListFacts,
+    NotificationFacts,
+)
 """Erasure goes in this order. Add a kind at the end, so that an erasure that is under way reaches it too."""
 
 

@@ -35,6 +35,10 @@ class Bounds:
     """A post's oldest replies that are cached for threads."""
     counted_follows: int = 1_000
     """Follows of each user that one read counts for many profiles. A user who has more takes further reads."""
+    cached_notifications: int = 128
+    """A user's newest groups of notifications that are cached, and the newest causes of each."""
+    judged_notifications: int = 5_000
+    """The unseen groups that the unread count looks at, and the causes of one group, to find those that are shown."""
     reaction_rows: int = 500
     """With more, the cache does not list the posts that a user has reacted to, and each post is asked about."""
     recent_reactions: int = 1_000

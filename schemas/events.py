@@ -343,6 +343,26 @@ class ListAdded(ListEvent, tag="list.added"): ...
 class ListRemoved(ListEvent, tag="list.removed"): ...
 
 
+class NotificationSent(UserEvent, kw_only=True, tag="notification.sent"):
+    key: Id
+    actor: Id | None = None
+    post: Id | None = None
+    extra: Extra = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.key = parse_user_id(self.key, "key")
+        if self.actor is not None:
+            self.actor = parse_user_id(self.actor, "actor")
+        if self.post is not None:
+            self.post = spell_post_id(self.post, "post")
+        check_extra(self.extra, PROFILE_EXTRA_BYTES)
+
+
+class NotificationsSeen(UserEvent, kw_only=True, tag="notifications.seen"):
+    until: Time
+
+
 class UserActive(UserEvent, tag="user.active"):
     topic = Topic.ACTIVITY
 
@@ -363,6 +383,7 @@ AnyReactionEvent = LikeAdded | LikeRemoved | ReactionAdded | ReactionRemoved
 AnyUserEvent = UserUpdated | UserDeleted | UserSuspended | UserUnsuspended
 AnySubscriptionEvent = MemberAdded | MemberRemoved | TagFollowed | TagUnfollowed
 AnyListEvent = ListAdded | ListRemoved
+AnyNotificationEvent = NotificationSent | NotificationsSeen
 AnyEvent = (
     AnyPostEvent
     | AnyRelationEvent
@@ -371,11 +392,14 @@ AnyEvent = (
     | AnySubscriptionEvent
     | AnyListEvent
     | GroupUpdated
+    | AnyNotificationEvent
     | UserActive
 )
 FIELDS_BY_TYPE = {
     str(kind.__struct_config__.tag): frozenset({"type", *kind.__struct_fields__}) for kind in get_args(AnyEvent)
 }
+NOTIFICATION_CREATED = "notification.created"
+WEBHOOK_TYPES = (*(name for name in FIELDS_BY_TYPE if name != "user.active"), NOTIFICATION_CREATED)
 
 
 class _Typed(Struct):
@@ -416,6 +440,8 @@ def dates_of(event: Event) -> dict[str, int]:
         dates["id"] = created_micros(event.post_id)
     if isinstance(event, ReactionEvent):
         dates["post"] = created_micros(int(event.post))
+    if isinstance(event, NotificationsSeen):
+        dates["until"] = to_micros(event.until)
     if isinstance(event, PostCreated) and event.edited_at:
         dates["edited_at"] = to_micros(event.edited_at)
     return dates

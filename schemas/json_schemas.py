@@ -23,7 +23,7 @@ _POST_ID = [
     {"type": "string", "pattern": "^[0-9]{1,19}$"},
     {"type": "integer", "minimum": 1, "maximum": MAX_POST_ID},
 ]
-_IDS = dict.fromkeys(("author", "user", "target", "key", "group", "list"), _USER_ID) | dict.fromkeys(
+_IDS = dict.fromkeys(("author", "user", "target", "key", "group", "list", "actor"), _USER_ID) | dict.fromkeys(
     ("id", "post", *LINK_FIELDS), _POST_ID
 )
 

@@ -12,6 +12,8 @@ from feedloom.schemas.events import (
     Event,
     FollowAdded,
     GroupUpdated,
+    NotificationSent,
+    NotificationsSeen,
     PostCreated,
     PostEdited,
     UserUpdated,
@@ -26,11 +28,11 @@ class Body(Struct, forbid_unknown_fields=True):
 def _body(name: str, event: type[Event], *names: str) -> type[Body]:
     """With these fields of the event, so that both have the same types, limits and defaults."""
     fields = [
-        (each.name, each.type, each.default_factory() if each.default is msgspec.NODEFAULT else each.default)
+        (each.name, each.type, each.default if each.default_factory is msgspec.NODEFAULT else each.default_factory())
         for each in msgspec.structs.fields(event)
         if each.name in names
     ]
-    return cast(type[Body], msgspec.defstruct(name, fields, bases=(Body,), module=__name__))
+    return cast(type[Body], msgspec.defstruct(name, fields, bases=(Body,), module=__name__, kw_only=True))
 
 
 NewPost = _body(
@@ -40,3 +42,5 @@ PostChanges = _body("PostChanges", PostEdited, "text", "visibility", "tags", "ex
 FollowOptions = _body("FollowOptions", FollowAdded, "close_friend", "reposts")
 ProfileChanges = _body("ProfileChanges", UserUpdated, *PROFILE_FIELDS)
 GroupChanges = _body("GroupChanges", GroupUpdated, *GROUP_FIELDS)
+NewNotification = _body("NewNotification", NotificationSent, "key", "actor", "post", "extra")
+SeenUntil = _body("SeenUntil", NotificationsSeen, "until")

@@ -1,5 +1,6 @@
 """Settings, each read from the environment variable `FEEDLOOM_<NAME>`."""
 
+import fnmatch
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,18 +10,32 @@ import msgspec
 from msgspec import Meta, Struct
 
 from feedloom.schemas.errors import BadSettings, SetupError
+from feedloom.schemas.events import WEBHOOK_TYPES
 from feedloom.schemas.fields import WORD_PATTERN
-from feedloom.schemas.topics import Topic
+from feedloom.schemas.topics import KEYSPACE_TOPICS, Topic
 from feedloom.schemas.variables import ENV_PREFIX, misspelt_variables
 
 DEFAULT_REPLICAS = 3
 DEFAULT_RETENTION_DAYS = 30
 DEFAULT_TIMELINE_CACHE_SIZE = 1_000
+DEFAULT_NOTIFICATION_DAYS = 90
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _NAMESPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _KEYSPACE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")  # Cassandra allows 48, and `_derived` takes 8
-_SECRETS = ("api_keys", "monitoring_keys", "jwt_secret", "postgres", "redis", "kafka_password", "cassandra_password")
+_SECRETS = (
+    "api_keys",
+    "monitoring_keys",
+    "jwt_secret",
+    "postgres",
+    "redis",
+    "kafka_password",
+    "cassandra_password",
+    "webhook_url",
+    "webhook_secrets",
+)
+_WEBHOOK_URL = re.compile(r"https?://[^\s/?#]+\S*")
+_WEBHOOK_SECRET = re.compile(r"whsec_(?:[A-Za-z0-9+/]{4}){8,}(?:[A-Za-z0-9+/]{2,3}=*)?")
 
 Mode = Literal["embedded", "postgres", "cluster"]
 _Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
@@ -147,6 +162,18 @@ class Settings(Struct, frozen=True, kw_only=True):
     heartbeat_seconds: Annotated[float, Meta(ge=0.1, le=30)] = 15
     """Between a quiet stream's heartbeats, up to 30"""
 
+    ## Notifications and webhooks
+    notification_days: Annotated[int, Meta(ge=1, le=3_650)] = DEFAULT_NOTIFICATION_DAYS
+    """How long a notification is shown. After raising it, `feedloom replay` brings back those that had expired"""
+    webhook_url: str = ""
+    """Where the workers send [webhooks](webhooks.md). Setting it turns them on"""
+    webhook_secrets: str = ""
+    """`whsec_` and 24 or more random bytes in Base64. To rotate, list the old and the new for a while, with a comma"""
+    webhook_events: str = "notification.created"
+    """The types to send, comma-separated. `*` stands for any text, as in `like.*`"""
+    webhook_retry_seconds: Annotated[float, Meta(ge=0)] = 86_400
+    """How long a webhook waits for an endpoint that is down. Then it is a dead letter"""
+
     ## Ranking
     ranker: str = ""
     """`module:callable`, [a scorer of your own](ranking.md#a-scorer-of-your-own)"""
@@ -219,6 +246,17 @@ class Settings(Struct, frozen=True, kw_only=True):
             yield f"FEEDLOOM_REACTION_KINDS: a kind is 1 to 32 of a-z, 0-9 and _, which {bad[0]!a} is not"
         if self.retention_days == 0:
             yield "FEEDLOOM_RETENTION_DAYS: 0 would drop events unread; -1 keeps them for ever"
+        yield from self._webhook_problems()
+
+    def _webhook_problems(self) -> Iterator[str]:
+        if self.webhook_url and not _WEBHOOK_URL.fullmatch(self.webhook_url):
+            yield "FEEDLOOM_WEBHOOK_URL: expected an http:// or https:// URL"
+        secrets = split_list(self.webhook_secrets)
+        if (self.webhook_url and not secrets) or not all(map(_WEBHOOK_SECRET.fullmatch, secrets)):
+            yield "FEEDLOOM_WEBHOOK_SECRETS: expected whsec_ and then the output of `openssl rand -base64 32`"
+        for pattern in split_list(self.webhook_events):
+            if not fnmatch.filter(WEBHOOK_TYPES, pattern):
+                yield f"FEEDLOOM_WEBHOOK_EVENTS: {pattern!a} matches no type of event"
 
     def __rich_repr__(self) -> Iterator[tuple[str, object]]:  # type: ignore[override]
         for field, value in msgspec.structs.asdict(self).items():
@@ -271,6 +309,12 @@ class Settings(Struct, frozen=True, kw_only=True):
         return bool(self.api_keys or self.monitoring_keys or self.jwt_secret or self.jwt_public_key)
 
     @property
+    def webhook_types(self) -> set[str]:
+        """Empty while webhooks are off."""
+        patterns = split_list(self.webhook_events) if self.webhook_url else []
+        return {each for pattern in patterns for each in fnmatch.filter(WEBHOOK_TYPES, pattern)}
+
+    @property
     def lease_seconds(self) -> int:
         return 2 * self.active_seconds
 
@@ -279,7 +323,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         return self.keyspace or self.namespace
 
     def topic_name(self, topic: Topic) -> str:
-        return f"{self.keyspace_name if topic is Topic.WORK else self.namespace}.{topic}"
+        return f"{self.keyspace_name if topic in KEYSPACE_TOPICS else self.namespace}.{topic}"
 
 
 def split_list(text: str) -> list[str]:

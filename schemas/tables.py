@@ -59,12 +59,19 @@ OWN_REACTIONS = Table("own_reactions", "user_and_post", str, "kind", str)
 REACTIONS_BY_POST = Table("reactions_by_post", "post_and_kind", str, "time_and_user", str, expiring=True, checked=True)
 REACTIONS_BY_USER = Table("reactions_by_user", "user_and_kind", str, "time_and_post", str, expiring=True, checked=True)
 OWN_REPOSTS = Table("own_reposts", "user_and_original", str, "repost", int)
+SENT_NOTIFICATIONS = Table("sent_notifications", "user", str, "key_digest", str, has_text=True)
+SEEN = Table("seen", "user", str, "field", str)
+CAUSE_TIMES = Table("cause_times", "act", str, "kind_and_time", str)
+CAUSES = Table("causes", "group_name", str, "time_and_actor", str, expiring=True)
+WAITING_CAUSES = Table("waiting_causes", "post", int, "cause", str, expiring=True)
+NOTIFICATIONS = Table("notifications", "user", str, "time_and_group", str, expiring=True)
 MEMBERS = Table("members", "shard", str, "member", str, conditional=True)
 COUNTS = Table("counts", "subject", str, "shard", str)
 
 ACTIVE_FOLLOWERS = Table("active_followers", "author", str, "reader", str, derived=True)
 INBOX = Table("inbox", "reader", str, "post", int, derived=True)
 COVERAGE = Table("coverage", "reader", str, "field", str, derived=True)
+NOTIFIED_AT = Table("notified_at", "user", str, "field", str, derived=True)
 PULLED_AUTHORS = Table("pulled_authors", "scope", str, "author", str, derived=True)
 
 ALL_TABLES: tuple[Table[Any, Any], ...] = (
@@ -72,7 +79,8 @@ ALL_TABLES: tuple[Table[Any, Any], ...] = (
     *(POSTS, USERS, OUTBOX, REPLIES, REPOSTS, STRAY_EDITS, RELATIONS, FOLLOW_REQUESTS),
     *(REACTIONS, OWN_REACTIONS, REACTIONS_BY_POST, REACTIONS_BY_USER, OWN_REPOSTS, MEMBERS, COUNTS),
     *(SHARED_OUTBOX, OUTBOX_PERIODS, POST_SOURCES, GROUPS, SUBSCRIPTIONS, LISTS, LISTED_IN),
-    *(ACTIVE_FOLLOWERS, INBOX, COVERAGE, PULLED_AUTHORS),
+    *(SENT_NOTIFICATIONS, SEEN, CAUSE_TIMES, CAUSES, WAITING_CAUSES, NOTIFICATIONS),
+    *(ACTIVE_FOLLOWERS, INBOX, COVERAGE, NOTIFIED_AT, PULLED_AUTHORS),
 )
 FORMAT_VERSION = 3
 """It rises with each release that stores something which the last one would misread."""

@@ -11,12 +11,15 @@ class Topic(StrEnum):
     ACTIVITY = "activity"
     WORK = "work"
     """What the workers of one keyspace leave for each other."""
+    WEBHOOKS = "webhooks"
+    """What waits to be sent. Its place is kept apart from `lag`, so that a dead endpoint holds up nothing else."""
     DEAD_LETTERS = "dead-letters"
     UPGRADES = "upgrades"
     """What `migrate` must tell every store that is ever built from these topics."""
 
 
-UNCONSUMED_TOPICS = (Topic.DEAD_LETTERS, Topic.UPGRADES)
+KEYSPACE_TOPICS = (Topic.WORK, Topic.WEBHOOKS)
+UNCONSUMED_TOPICS = (Topic.WEBHOOKS, Topic.DEAD_LETTERS, Topic.UPGRADES)
 CONSUMED_TOPICS: tuple[Topic, ...] = tuple(topic for topic in Topic if topic not in UNCONSUMED_TOPICS)
 FACT_TOPICS = (Topic.USERS, Topic.RELATIONS, Topic.POSTS, Topic.REACTIONS)
 """In the order for loading: deletions, suspensions and blocks come before the posts that they hide."""

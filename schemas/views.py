@@ -146,6 +146,34 @@ class UserReaction(Struct):
     at: datetime
 
 
+NotificationKind = Literal[
+    "reaction", "repost", "reply", "quote", "mention", "follow", "follow_request", "follow_accepted", "custom"
+]
+
+
+class Notification(Struct, kw_only=True):
+    id: str
+    """It stays the same as the group grows."""
+    kind: str
+    reaction: str | None = None
+    at: datetime
+    seen: bool
+    count: int
+    """At most 100."""
+    actors: list[Author]
+    """The latest three."""
+    post: Post | None = None
+    extra: Extra = {}
+
+
+class NotificationPage(Page[Notification]):
+    unread: int
+
+
+class Unread(Struct):
+    unread: int
+
+
 class HomePage(Page[Post], omit_defaults=True):
     poll: str | None = None
     """On a first page, the token for `home/new` and `home/stream`."""
@@ -158,13 +186,15 @@ class NewPosts(Struct):
 
 
 class StreamEvent(Struct):
-    kind: Literal["post", "edit", "delete"]
+    kind: Literal["post", "edit", "delete", "notifications"]
     id: str
     """The post's."""
     poll: str
     """The token that resumes after this event."""
     post: Post | None = None
-    """None for a `delete`."""
+    """Only for a `post` or an `edit`."""
+    unread: int | None = None
+    """Only for `notifications`, whose `id` is empty."""
 
 
 class ListedUser(Struct):
@@ -273,6 +303,7 @@ class Status(Struct):
     deliveries: int = 0
     streams: int = 0
     replaced_topics: list[str] = []
+    webhooks_waiting: int = 0
 
 
 class Health(Struct):

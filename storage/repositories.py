@@ -2,6 +2,7 @@
 
 from feedloom.runtime.metrics import Metrics
 from feedloom.schemas.bounds import Bounds
+from feedloom.schemas.settings import DEFAULT_NOTIFICATION_DAYS
 from feedloom.schemas.times import Clock
 from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.interface import Cache
@@ -22,6 +23,11 @@ from feedloom.storage.facts.responses import Responses
 from feedloom.storage.facts.users import Users
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.inbox.inboxes import Inboxes
+from feedloom.storage.notifications.custom import CustomNotifications
+from feedloom.storage.notifications.groups import CauseGroups
+from feedloom.storage.notifications.times import CauseTimes
+from feedloom.storage.notifications.user_lists import UserLists
+from feedloom.storage.notifications.waiting import WaitingCauses
 from feedloom.storage.old_entries import OldEntries
 from feedloom.storage.progress.finished_steps import FinishedSteps
 from feedloom.storage.progress.log_checkpoints import LogCheckpoints
@@ -32,7 +38,14 @@ from feedloom.storage.versions import Versions
 
 class Repositories:
     def __init__(
-        self, store: Store, cache: Cache, versions: Versions, namespace: str, bounds: Bounds, clock: Clock
+        self,
+        store: Store,
+        cache: Cache,
+        versions: Versions,
+        namespace: str,
+        bounds: Bounds,
+        clock: Clock,
+        notification_days: int = DEFAULT_NOTIFICATION_DAYS,
     ) -> None:
         self.store, self.cache, self.versions = store, cache, versions
         self.bounds, self.clock = bounds, clock
@@ -54,6 +67,10 @@ class Repositories:
         self.follower_counts: Records[str, int] = Records(
             tiers, "followers", str, json_codec(int), self.followers.sizes
         )
+        self.cause_times, self.waiting_causes = CauseTimes(store), WaitingCauses(store)
+        self.cause_groups = CauseGroups(store, tiers, bounds, self.cause_times)
+        self.custom_notifications = CustomNotifications(store, tiers)
+        self.notifications = UserLists(store, tiers, bounds, clock, notification_days)
         self.coverage = Coverage(store, tiers, bounds, clock)
         self.inboxes = Inboxes(store, cache, self.coverage, versions, clock)
         self.progress = Progress(store, namespace)

@@ -10,6 +10,7 @@ from feedloom.schemas.topics import CONSUMED_TOPICS, Offsets, Partition, Topic
 from feedloom.storage.progress.offsets import Losses, Progress, stretch_name
 from feedloom.streams.log import Extent, Log
 from feedloom.streams.replaced_topics import refuse_replaced, replaced_topics
+from feedloom.streams.webhooks import PARTITION
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ class Backlog(NamedTuple):
     dead_letters: int
     replaced_topics: list[Topic]
     """All their events count as waiting."""
+    webhooks: int = 0
+    """From the oldest that is not yet sent or given up on. They are not part of `events`."""
 
     def waited_seconds(self, now_micros: int) -> float:
         return max(0, now_micros - self.oldest_micros) / SECOND if self.events and self.oldest_micros else 0
@@ -44,16 +47,17 @@ async def measure_backlog(progress: Progress, log: Log) -> Backlog:
     staged = await log.staged()
     applied, extents, waiting_from, oldest_micros, new_losses, _, replaced = await _survey(progress, log)
     waiting = sum(max(0, extents[partition].end - offset) for partition, offset in waiting_from.items())
+
+    def left_in(topic: Topic) -> int:
+        return sum(end - max(start, applied.get(p, 0)) for p, (start, end) in extents.items() if p[0] is topic)
+
     return Backlog(
         events=max(staged.events + waiting, len(replaced)),  # what the old topic held is not known to be applied
         replaced_topics=replaced,
         oldest_micros=min(filter(None, (oldest_micros, staged.oldest_micros)), default=None),
         expired_unread=sum({**await progress.losses(), **new_losses}.values()),
-        dead_letters=sum(
-            end - max(start, applied.get(partition, 0))  # their progress is how far they have been retried
-            for partition, (start, end) in extents.items()
-            if partition[0] is Topic.DEAD_LETTERS
-        ),
+        dead_letters=left_in(Topic.DEAD_LETTERS),  # their progress is how far they have been retried
+        webhooks=left_in(Topic.WEBHOOKS),
     )
 
 
@@ -120,3 +124,9 @@ async def wait_until_applied(progress: Progress, offsets: Offsets) -> None:
         if all(applied.get(partition, 0) >= offset for partition, offset in offsets.items()):
             return
         await asyncio.sleep(_POLL_SECONDS)
+
+
+async def oldest_webhook_micros(progress: Progress, log: Log) -> int | None:
+    sent, (start, end) = (await progress.read()).get(PARTITION, 0), (await log.extents())[PARTITION]
+    records = (await log.read({PARTITION: max(sent, start)}, 1))[PARTITION].records if sent < end else []
+    return records[0].appended_micros if records else None

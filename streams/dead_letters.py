@@ -44,7 +44,7 @@ class Letter(NamedTuple):
             event = admit(value, system_clock())
         except InvalidInput:
             name = self.topic.rpartition(".")[2]
-            return Message(Topic(name), key, value) if name in CONSUMED_TOPICS else None
+            return Message(Topic(name), key, value) if name in (*CONSUMED_TOPICS, Topic.WEBHOOKS) else None
         return Message(event.topic, event.record_key.encode(), value)
 
 

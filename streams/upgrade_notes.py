@@ -29,6 +29,8 @@ LATER_TYPES = (
     "tag.unfollowed",
     "list.added",
     "list.removed",
+    "notification.sent",
+    "notifications.seen",
 )
 _LATER_FIELDS = {
     "post.created": ("kind", "mentions", "group"),

@@ -145,6 +145,13 @@ def own_api(request):
     return request.getfixturevalue(f"own_{request.param}_api")
 
 
+@pytest.fixture(scope="module", params=MODES)
+def servers_of_mode(request):
+    """None for the embedded one."""
+    name = {"postgres": "postgres_servers", "cluster": "servers"}.get(request.param)
+    return name and request.getfixturevalue(name)
+
+
 @pytest.fixture
 def ann():
     return unique("ann")

@@ -53,6 +53,11 @@ class ListCursor(Cursor, tag="l"):
     after: Annotated[str, Meta(max_length=2 * USER_ID_CHARACTERS + 1)]
 
 
+class NotificationCursor(Cursor, tag="o"):
+    micros: Annotated[int, Meta(ge=-(2**60), le=2**60)]
+    group: Annotated[str, Meta(max_length=400)]
+
+
 class ThreadCursor(Cursor, tag="t"):
     path: Annotated[tuple[_PostId, ...], Meta(max_length=THREAD_DEPTH)]
     """From a reply to the thread's post down to the last reply that was reached."""

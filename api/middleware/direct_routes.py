@@ -17,8 +17,13 @@ from feedloom.api.problems import problem_response, send_json
 from feedloom.api.routes.inputs import MOST_ITEMS, AnyRequest
 from feedloom.api.services import Services
 
-_PATH = re.compile(rb"/v1/users/([^/]+)/(home|posts)")
-_NAMES = {b"home": "home", b"posts": "list_posts"}
+_PATH = re.compile(rb"/v1/users/([^/]+)/(home|posts|notifications|notifications/unread)")
+_NAMES = {
+    b"home": "home",
+    b"posts": "list_posts",
+    b"notifications": "list_notifications",
+    b"notifications/unread": "unread_notifications",
+}
 _LIMITS = {str(limit): limit for limit in range(1, MOST_ITEMS + 1)}
 _PLAIN_TEXT = re.compile(rb"[\w&=.~-]*")
 

@@ -1,4 +1,4 @@
-"""Keeps one reader from filling a process with requests for their home and lists."""
+"""Keeps one reader from filling a process with requests for their home, lists and notifications."""
 
 import asyncio
 import re
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes
 
 AT_ONCE = 2
-_HOME = re.compile(rb"/+v1/+users/+([^/]+)/+(?:home|lists)(?:/|$)")
+_HOME = re.compile(rb"/+v1/+users/+([^/]+)/+(?:home|lists|notifications)(?:/|$)")
 
 
 def reader_in(raw_path: bytes) -> bytes | None:

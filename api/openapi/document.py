@@ -15,9 +15,10 @@ from feedloom.schemas.views import FollowState, MissingReply, Problem, Reply
 
 Node = dict[str, Any]
 
-_GROUPS = ("Home", "Posts", "Reactions", "Relations", "Users", "Tags", "Groups", "Lists", "Site")
+_GROUPS = ("Home", "Posts", "Reactions", "Relations", "Users", "Tags", "Groups", "Lists", "Notifications", "Site")
 _STREAM = (
     "Server-sent events, each with a poll token as its id. `post` and `edit` carry a Post, and `delete` its `id`. "
+    "On request, `notifications` has `unread`, and no id. "
     "`reset` says that the poll token is too old, and `expired` that the JWT is no longer valid. Both end the stream"
 )
 

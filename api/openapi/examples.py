@@ -30,6 +30,16 @@ _ANSWER: dict[str, Any] = {
 }
 _REPLY = views.Reply(**msgspec.structs.asdict(_POST) | _ANSWER, depth=1)
 _EVENT = '{"v":1,"type":"follow.added","at":"2026-12-25T05:08:33Z","user":"birders","target":"bakers"}'
+_NOTIFICATION = views.Notification(
+    id="5f0c9d1e7b3a4c68a2d4e6f8091b3d57",
+    kind="reaction",
+    reaction="like",
+    at=_POST.created_at,
+    seen=False,
+    count=2,
+    actors=[views.Author("birders"), views.Author("bakers")],
+    post=_POST,
+)
 _PROFILE = views.Profile(
     id="observatory", name="The Observatory", interests=["astronomy"], counts=views.ProfileCounts(200, 3)
 )
@@ -53,6 +63,8 @@ BODIES: dict[str, Any] = {
     "follow": {"close_friend": True},
     "update_profile": {"name": "The Observatory"},
     "update_group": {"name": "Stargazers", "access": "open"},
+    "mark_notifications_seen": {"until": "2026-12-25T05:08:33.403Z"},
+    "send_notification": {"key": "prize-2026", "extra": {"prize": "Photo of the year"}},
     "publish_events": _EVENT,
 }
 
@@ -69,6 +81,8 @@ ANSWERS: dict[object, Any] = {
     views.Thread: views.Thread([_REPLY], None, [], _POST),
     views.Page[views.Listed]: views.Page([views.Listed("stargazers")], None),
     views.Group: views.Group(id="stargazers", name="Stargazers", access="open", counts=views.GroupCounts(20)),
+    views.NotificationPage: views.NotificationPage([_NOTIFICATION], None, unread=1),
+    views.Unread: views.Unread(1),
     views.Profile: _PROFILE,
     views.Profiles: views.Profiles([_PROFILE]),
     views.Explanation: views.Explanation(shown=False, reason="muted", via="inbox"),

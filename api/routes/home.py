@@ -82,12 +82,13 @@ async def stream(
     kind: KindsQuery = None,
     replies: RepliesQuery = True,
     reposts: RepostsQuery = True,
+    notifications: Annotated[bool, QueryParameter(description="Also send the count of unread notifications")] = False,
 ) -> ASGIApp:
     reader, only = path_user(user), post_filter(kind, replies, reposts)
     start = await services.streams.start_from(last_event_id or poll)
 
     async def respond(_: Scope, receive: Receive, send: Send) -> None:
-        with services.streams.listening(reader, caller_of(request), only) as listener:
+        with services.streams.listening(reader, caller_of(request), only, with_unread=notifications) as listener:
             await send_parts(services.streams.frames(listener, start), _STREAM_HEADERS, receive, send)
 
     return respond

@@ -13,7 +13,7 @@ from msgspec import UNSET
 
 from feedloom.schemas.errors import ERRORS_BY_STATUS, FeedloomError, InvalidValue, RateLimited, Unavailable
 from feedloom.schemas.ids import KEY_PREFIX, parse_post_name, parse_user_id
-from feedloom.schemas.views import Post, Problem, Thread, embed_posts, thread_from
+from feedloom.schemas.views import Notification, Post, Problem, Thread, embed_posts, thread_from
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
@@ -95,6 +95,8 @@ def decode(raw: bytes | str, kind: type[T]) -> T:
         for post, fields in zip(getattr(typed, "items", [typed]), plain.get("items", [plain]), strict=True):
             if isinstance(post, Post):
                 embed_posts(post, fields)
+            elif isinstance(post, Notification) and post.post:
+                embed_posts(post.post, fields["post"])
     except msgspec.DecodeError as error:
         raise FeedloomError(f"the answer is not Feedloom's. Is the URL right? {error}") from None
     return typed

@@ -86,10 +86,19 @@ class Client(_Base[httpx.Client]):
         self._http.close()
 
     def stream(
-        self, user: Id, poll: str | None = None, *, kind: Kinds = None, replies: bool = True, reposts: bool = True
+        self,
+        user: Id,
+        poll: str | None = None,
+        *,
+        kind: Kinds = None,
+        replies: bool = True,
+        reposts: bool = True,
+        notifications: bool = False,
     ) -> Generator[StreamEvent, None, None]:
         """Home's changes from `poll` on, or from now. It reconnects by itself, and misses nothing."""
-        place = Resuming(user, poll, self._retries, filter_query(kind, replies, reposts))
+        place = Resuming(
+            user, poll, self._retries, filter_query(kind, replies, reposts, notifications=notifications or None)
+        )
         while True:
             try:
                 with closing(self._http.send(place.request(self._http), stream=True)) as response:
@@ -130,10 +139,19 @@ class AsyncClient(_Base[httpx.AsyncClient]):
         await self._http.aclose()
 
     async def stream(
-        self, user: Id, poll: str | None = None, *, kind: Kinds = None, replies: bool = True, reposts: bool = True
+        self,
+        user: Id,
+        poll: str | None = None,
+        *,
+        kind: Kinds = None,
+        replies: bool = True,
+        reposts: bool = True,
+        notifications: bool = False,
     ) -> AsyncGenerator[StreamEvent, None]:
         """Home's changes from `poll` on, or from now. It reconnects by itself, and misses nothing."""
-        place = Resuming(user, poll, self._retries, filter_query(kind, replies, reposts))
+        place = Resuming(
+            user, poll, self._retries, filter_query(kind, replies, reposts, notifications=notifications or None)
+        )
         while True:
             try:
                 async with aclosing(await self._http.send(place.request(self._http), stream=True)) as response:

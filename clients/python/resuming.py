@@ -8,7 +8,7 @@ from httpx_sse import ServerSentEvent
 
 from feedloom.client.calls import Attempts, Call, Id, decode, user_path
 from feedloom.schemas.errors import PollExpired
-from feedloom.schemas.views import Post, PostReference, StreamEvent
+from feedloom.schemas.views import Post, PostReference, StreamEvent, Unread
 
 _SILENT_SECONDS = 65  # over two heartbeats, at their slowest
 
@@ -29,6 +29,8 @@ class Resuming:
         if sent.event == "reset":
             raise PollExpired(sent.json()["detail"])
         self._poll = sent.id or self._poll
+        if sent.event == "notifications":
+            return StreamEvent("notifications", "", self._poll or "", unread=decode(sent.data, Unread).unread)
         if sent.event == "delete":
             return StreamEvent("delete", decode(sent.data, PostReference).id, sent.id)
         if sent.event in ("post", "edit"):

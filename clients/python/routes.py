@@ -1,4 +1,4 @@
-"""Every route, once, with those of `feed_routes.py`. A post is named by its id, or by `key:` and its key."""
+"""Every route, once, with those of the two base classes. A post is named by its id, or by `key:` and its key."""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,6 +22,7 @@ from feedloom.client.calls import (
     viewer_query,
 )
 from feedloom.client.feed_routes import FeedRoutes
+from feedloom.client.notification_routes import NotificationRoutes
 from feedloom.schemas import views
 from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.fields import LIKE, THREAD_DEPTH, Extra, Visibility, parse_word
@@ -38,7 +39,7 @@ class Explanation(Struct):
     rank: views.Rank | None = None
 
 
-class Routes(FeedRoutes):
+class Routes(FeedRoutes, NotificationRoutes):
     @Route
     def create_post(
         self,

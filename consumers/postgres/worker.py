@@ -6,7 +6,7 @@ It polls, since a NOTIFY would make every commit that sends one wait for the one
 import asyncio
 import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -34,9 +34,15 @@ _MOST_EVENTS_AHEAD = 5_000  # writes over HTTP queue behind these, so keep it to
 
 class PostgresWorker:
     def __init__(
-        self, settings: Settings, log: PostgresLog, data: Repositories, new_pipeline: Callable[[Progress], Pipeline]
+        self,
+        settings: Settings,
+        log: PostgresLog,
+        data: Repositories,
+        new_pipeline: Callable[[Progress], Pipeline],
+        send_webhooks: Callable[[Progress], Awaitable[None]],
     ) -> None:
         self._settings, self._log, self._data, self._new_pipeline = settings, log, data, new_pipeline
+        self._send_webhooks = send_webhooks
         self._share: Share | None = None
         self._pipeline: Pipeline | None = None
         self._ends: Offsets = {}
@@ -82,7 +88,7 @@ class PostgresWorker:
 
         async def take_in() -> None:
             feeds = (self._feed(pipeline, share, topic, applied) for topic in CONSUMED_TOPICS)
-            await together(self._keep_polling(), *feeds, *([self._keep_house()] if share.place == 0 else []))
+            await together(self._keep_polling(), *feeds, *([self._keep_house(progress)] if share.place == 0 else []))
 
         async with background(pipeline.run()), background(keep_watch()):
             await unless_stopped(stop, unless_stopped(changed, take_in()))
@@ -114,8 +120,9 @@ class PostgresWorker:
             if not any(run.records for run in runs.values()):
                 await self._grown[topic].wait()
 
-    async def _keep_house(self) -> None:
+    async def _keep_house(self, progress: Progress) -> None:
         await together(
+            self._send_webhooks(progress),
             self._keep_taking_in(),
             keep_trimming(self._log.trim, self._data.progress),
             keep_sweeping(self._log.database, self._settings.keyspace_name, self._settings.lease_seconds),

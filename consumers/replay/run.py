@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from feedloom.consumers.follow_up import FollowUp
 from feedloom.consumers.handlers.by_topic import build_handlers
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.consumers.replay.plan import ReplayPlan
@@ -77,7 +78,8 @@ class Replay:
 
     async def _apply(self, on_passed: Callable[[int], object], *, restored: bool = False) -> None:
         place = self._plan.place
-        pipeline = Pipeline(self._handlers, self._count_refused, place, self._settings, Upgrade(self._log))
+        upgrade, no_webhooks = Upgrade(self._log), FollowUp(self._data, self._log)
+        pipeline = Pipeline(self._handlers, self._count_refused, place, self._settings, upgrade, follow_up=no_webhooks)
         async with background(pipeline.run()):
             for partition, (start, end) in self._plan.extents.items():
                 walk, passed = LogWalk(self._log, partition, start, end), start

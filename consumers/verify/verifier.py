@@ -9,6 +9,7 @@ from feedloom.consumers.verify.counts import CountCheck
 from feedloom.consumers.verify.finding import Finding, Subject
 from feedloom.consumers.verify.homes import HomeCheck
 from feedloom.consumers.verify.listings import check_listings, check_user_listings
+from feedloom.consumers.verify.notifications import check_causes
 from feedloom.consumers.verify.stored_facts import StoredFacts
 from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import bounded_map, chunks
@@ -83,6 +84,7 @@ class Verifier:
             ids.update(served[:_POSTS_OF_EACH_HOME] if with_home_posts else ())
             findings += await self._counts.check_user(user)
             findings += await check_user_listings(self._data, user)
+            findings += await check_causes(self._data, user)
             on_user()
             return findings
 

@@ -7,7 +7,7 @@ from feedloom.deploy.doctor.finding import Finding, judge_clock, ok, problem, wa
 from feedloom.schemas.times import SECOND
 from feedloom.storage.progress.process_list import Process, ProcessList
 from feedloom.storage.repositories import Repositories
-from feedloom.streams.backlog import measure_backlog
+from feedloom.streams.backlog import measure_backlog, oldest_webhook_micros
 from feedloom.streams.log import Log
 from feedloom.streams.replaced_topics import HOW_TO_ACCEPT, describe_replaced
 
@@ -32,6 +32,12 @@ async def check_site(log: Log, data: Repositories) -> AsyncIterator[Finding]:
         )
     elif not backlog.replaced_topics:
         yield ok(f"the lag is {backlog.events:,} events")
+    oldest = await oldest_webhook_micros(data.progress, log) if backlog.webhooks else None
+    if oldest and (seconds := (data.clock() - oldest) // SECOND) > _LONG_WAIT_SECONDS:
+        yield warning(
+            f"up to {backlog.webhooks:,} webhooks are waiting, the oldest for {seconds:,} s",
+            "See the endpoint, and the workers' logs, which say how it fails. Every worker needs FEEDLOOM_WEBHOOK_URL",
+        )
     if set_back := data.clock_history.set_back:
         ahead = (set_back.from_micros - data.clock()) // SECOND
         yield warning(

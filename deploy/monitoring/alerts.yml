@@ -62,6 +62,11 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: Redis is bypassed. Pages are right but slower.}
+      - alert: FeedloomWebhooksWaiting
+        expr: max(feedloom_webhooks_waiting) > 1000
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: Webhooks are piling up. Run feedloom doctor and see the endpoint.}
       - alert: FeedloomDeadLetters
         expr: max(feedloom_dead_letters) > 0
         for: 15m

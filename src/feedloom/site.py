@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from feedloom import __version__
 from feedloom.consumers.dead_letters import publish_letters
 from feedloom.consumers.embedded_worker import consume_embedded
+from feedloom.consumers.follow_up import FollowUp
 from feedloom.consumers.handlers.by_topic import build_handlers
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.consumers.postgres.worker import PostgresWorker
@@ -22,7 +23,7 @@ from feedloom.consumers.stall_watch import Consumer
 from feedloom.deploy.migrate import migrate
 from feedloom.facts.kinds import Facts
 from feedloom.runtime.callbacks import ignore
-from feedloom.runtime.concurrency import background, together, unless_stopped
+from feedloom.runtime.concurrency import background, together, unless_stopped, whenever
 from feedloom.runtime.polling import next_multiple_of
 from feedloom.runtime.retrying import until_available
 from feedloom.schemas.bounds import Bounds
@@ -54,6 +55,7 @@ from feedloom.streams.replaced_topics import (
 )
 from feedloom.streams.restored_store import keep_refusing_restores, refuse_copied_store, refuse_store_behind_workers
 from feedloom.streams.upgrade_notes import Upgrade
+from feedloom.streams.webhooks import set_switch, stored_switch
 
 logger = logging.getLogger(__name__)
 
@@ -73,23 +75,36 @@ class Site:
     def facts(self) -> Facts:
         return Facts(self.data, self.log, self.settings.celebrity_threshold)
 
-    def consuming_if_embedded(self) -> AbstractAsyncContextManager[None]:
-        """Applies the embedded log beside the block. In the other modes, workers do that."""
-        return background(self._consume_embedded(self.log)) if isinstance(self.log, EmbeddedLog) else nullcontext()
+    def consuming_if_embedded(self, *, is_server: bool = False) -> AbstractAsyncContextManager[None]:
+        """Applies the embedded log beside the block. In the other modes, workers do that.
+
+        Only the server's settings say which webhooks there are. Another command queues the same ones, and sends none.
+        """
+        if not isinstance(self.log, EmbeddedLog):
+            return nullcontext()
+        return background(self._consume_embedded(self.log, is_server))
 
     async def work_until(self, stop: asyncio.Event, on_start: Callable[[Consumer], object] = ignore) -> None:
         """When a server's failure ends the consumer, another is started in its place."""
 
         async def consume() -> None:
-            await unless_stopped(stop, self._prepare_to_consume())
+            follow_up: list[FollowUp] = []
+
+            async def prepare() -> None:
+                follow_up.append(await self._prepare_to_consume())
+
+            await unless_stopped(stop, prepare())
             if stop.is_set():
                 return
+            new_pipeline = partial(self._new_pipeline, follow_up[0])
             async with background(self._keep_notes()):
                 if isinstance(self.log, PostgresLog):
-                    on_start(worker := PostgresWorker(self.settings, self.log, self.data, self._new_pipeline))
+                    on_start(
+                        worker := PostgresWorker(self.settings, self.log, self.data, new_pipeline, self._send_webhooks)
+                    )
                     await worker.run(stop)
                 else:
-                    await self._consume_kafka(stop, on_start)
+                    await self._consume_kafka(stop, new_pipeline, on_start)
 
         await until_available(consume)
 
@@ -115,31 +130,50 @@ class Site:
                 )
             await next_multiple_of(REPORT_SECONDS)
 
-    async def _consume_kafka(self, stop: asyncio.Event, on_start: Callable[[Consumer], object]) -> None:
+    async def _consume_kafka(
+        self, stop: asyncio.Event, new_pipeline: Callable[[], Pipeline], on_start: Callable[[Consumer], object]
+    ) -> None:
         from feedloom.consumers.faust.worker import FaustWorker
 
-        on_start(worker := FaustWorker(self.settings, self._new_pipeline, self._check_topics))
-        async with background(self._keep_watch()):
+        on_start(worker := FaustWorker(self.settings, new_pipeline, self._check_topics))
+        sending = whenever(
+            lambda: worker.has_joined and worker.answers_for((Topic.WORK, 0)),  # which makes it one worker
+            partial(self._send_webhooks, self.data.progress),
+            _LOCK_POLL_SECONDS,
+        )
+        async with background(self._keep_watch()), background(sending):
             await worker.run(stop)
 
-    async def _consume_embedded(self, log: EmbeddedLog) -> None:
+    async def _consume_embedded(self, log: EmbeddedLog, is_server: bool) -> None:
         # Two consumers on one file would be right, but would do everything twice.
         lock = FileLock(self.settings.consumer_lock, blocking=False)
         while True:
             try:
                 with lock:
-                    await self._prepare_to_consume()
-                    async with background(self._keep_notes()):
-                        await consume_embedded(self._new_pipeline(), log, self.data.progress)
+                    pipeline = self._new_pipeline(await self._prepare_to_consume(sets_webhooks=is_server))
+                    sending = background(self._send_webhooks(self.data.progress)) if is_server else nullcontext()
+                    async with background(self._keep_notes()), sending:
+                        await consume_embedded(pipeline, log, self.data.progress)
             except Timeout:
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
 
-    async def _prepare_to_consume(self) -> None:
+    async def _prepare_to_consume(self, *, sets_webhooks: bool = True) -> FollowUp:
+        store, types = self.data.store, self.settings.webhook_types
+        webhooks = await until_available(
+            lambda: set_switch(store, self.data.clock, types) if sets_webhooks else stored_switch(store)
+        )
         await until_available(lambda: self.data.versions.adopt_lease(self.settings.lease_seconds))
         await self._check_topics()
         await until_available(lambda: refuse_store_behind_workers(self.data.progress, self.log))
         if not isinstance(self.log, PostgresLog):  # which has no gaps, and takes offsets only from a worker's session
             await until_available(lambda: close_gaps(self.data.progress, self.log))
+        return FollowUp(self.data, self.log, webhooks)
+
+    async def _send_webhooks(self, progress: Progress) -> None:
+        if self.settings.webhook_url:
+            from feedloom.consumers.webhooks.sender import WebhookSender
+
+            await WebhookSender(self.settings, self.log, progress).run()
 
     async def _check_topics(self) -> None:
         await until_available(lambda: refuse_other_topics(self.data.progress, self.log))
@@ -176,7 +210,7 @@ class Site:
             await asyncio.sleep(_GAP_CHECK_SECONDS)
             await until_available(lambda: close_gaps(self.data.progress, self.log))
 
-    def _new_pipeline(self, progress: Progress | None = None) -> Pipeline:
+    def _new_pipeline(self, follow_up: FollowUp, progress: Progress | None = None) -> Pipeline:
         handlers = build_handlers(self.data, self.log, self.settings.celebrity_threshold)
         return Pipeline(
             handlers,
@@ -185,6 +219,7 @@ class Site:
             self.settings,
             Upgrade(self.log),
             self.data.metrics,
+            follow_up,
         )
 
 
@@ -269,7 +304,9 @@ async def open_site(
             redis = connect_redis(settings.redis, settings.keyspace_name, versions, clock, settings.timeline_cache_size)
             cache = shared = await opened.enter_async_context(redis)
             await opened.enter_async_context(background(shared.keep_fresh()))
-        data = Repositories(store, cache, versions, settings.namespace, bounds or Bounds(), clock)
+        data = Repositories(
+            store, cache, versions, settings.namespace, bounds or Bounds(), clock, settings.notification_days
+        )
         await data.progress.own_topics()
         await data.clock_history.note()
         await opened.enter_async_context(background(data.clock_history.keep_noting()))

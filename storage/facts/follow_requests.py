@@ -49,4 +49,5 @@ class FollowRequests:
 
 
 def _row(follow: Relation) -> Write[str, str]:
-    return Write([follow.target], follow.user, PRESENT if follow.requested else REMOVED, follow.stamp)
+    """A follow's is stamped a microsecond early, since a request wins a tie with it."""
+    return Write([follow.target], follow.user, PRESENT if follow.requested else REMOVED, follow.stamp - follow.holds)

@@ -11,11 +11,13 @@ import msgspec
 
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import (
+    NOTIFICATION_CREATED,
+    Event,
+    NotificationSent,
     PostCreated,
     PostDeleted,
     PostEdited,
     TagEvent,
-    TagUnfollowed,
     UserDeleted,
     UserUpdated,
     encode_event,
@@ -24,8 +26,9 @@ from feedloom.schemas.fields import decode_json
 from feedloom.schemas.ids import key_digest, parse_user_id, spell_post_id
 from feedloom.schemas.topics import Topic
 from feedloom.storage.sqlite.file import Connection
-from feedloom.streams.admission import admit, admit_despite_misspelling, judged_at
+from feedloom.streams.admission import END_OF_TIME, admit, admit_despite_misspelling, judged_at
 from feedloom.streams.log import Headers, Record
+from feedloom.streams.webhooks import Webhook, decode_webhook
 
 TABLES = {
     "log_texts": "user TEXT, post INTEGER, topic TEXT, log_offset INTEGER, PRIMARY KEY (user, post, topic, log_offset)",
@@ -36,7 +39,7 @@ TABLES = {
 RECORDS_PER_STEP = 1_000
 
 _WHOLE_USER = 0
-_MAY_HOLD_TEXT = (Topic.POSTS, Topic.USERS, Topic.RELATIONS, Topic.DEAD_LETTERS)
+_MAY_HOLD_TEXT = (Topic.POSTS, Topic.USERS, Topic.RELATIONS, Topic.WEBHOOKS, Topic.DEAD_LETTERS)
 _TAG_TYPES = ("tag.followed", "tag.unfollowed")
 _TEXTLESS_TYPES = ("post.deleted", "post.hidden", "post.unhidden", "user.deleted", "user.suspended", "user.unsuspended")
 _ERASED_LETTER = {"reason": b"it was refused, and its text has since been erased", "truncated": b"true"}
@@ -164,9 +167,24 @@ def _without_text(record: Record) -> Record:
     if record.partition[0] is Topic.DEAD_LETTERS:
         return record._replace(value=None, headers=tuple((dict(record.headers) | _ERASED_LETTER).items()))
     try:
+        if record.partition[0] is Topic.WEBHOOKS:
+            return record._replace(value=_webhook_without_text(decode_webhook(record.value or b"")).message.value)
         event = admit_despite_misspelling(record.value, judged_at(record))
     except InvalidInput:
         return record._replace(value=None)
+    return record._replace(value=encode_event(_event_without_text(event)))
+
+
+def _webhook_without_text(webhook: Webhook) -> Webhook:
+    """It may still have to be sent."""
+    if webhook.type == NOTIFICATION_CREATED:
+        data = msgspec.json.encode(msgspec.json.decode(webhook.data) | {"extra": {}})
+    else:
+        data = encode_event(_event_without_text(admit_despite_misspelling(bytes(webhook.data), END_OF_TIME)))
+    return msgspec.structs.replace(webhook, data=msgspec.Raw(data))
+
+
+def _event_without_text(event: Event) -> Event:
     match event:
         case PostCreated(key=key):
             digest = key_digest(key) if key else event.key_digest
@@ -178,5 +196,7 @@ def _without_text(record: Record) -> Record:
         case UserUpdated():
             event = UserUpdated(v=1, at=event.at, user=event.user)
         case TagEvent():
-            event = TagUnfollowed(v=1, at=event.at, user=event.user, tag="erased")
-    return record._replace(value=encode_event(event))
+            event = type(event)(v=1, at=event.at, user=event.user, tag="erased")
+        case NotificationSent():
+            event = NotificationSent(v=1, at=event.at, user=event.user, key="erased")
+    return event

@@ -293,6 +293,21 @@ class Publisher:
     def list_removed(self, user: Id, list_id: Id, target: Id, *, at: At = None) -> Delivery[events.ListRemoved]:
         return self._send(events.ListRemoved, at, user=user, list=list_id, target=target)
 
+    def notification_sent(
+        self,
+        user: Id,
+        key: Id,
+        *,
+        actor: Id | None = None,
+        post: Id | None = None,
+        extra: Extra | None = None,
+        at: At = None,
+    ) -> Delivery[events.NotificationSent]:
+        return self._send(events.NotificationSent, at, user=user, key=key, actor=actor, post=post, extra=extra or {})
+
+    def notifications_seen(self, user: Id, until: datetime, *, at: At = None) -> Delivery[events.NotificationsSeen]:
+        return self._send(events.NotificationsSeen, at, user=user, until=until)
+
     def user_updated(
         self,
         user: Id,

@@ -32,10 +32,12 @@ FOR_USERS |= {"get_group", "list_group_posts", "list_group_members"}
 FOR_OWNERS = FOR_USERS | {"home", "ranked_home", "new_posts", "stream", "list_blocks", "list_mutes"}
 FOR_OWNERS |= {"list_follow_requests", "list_reacted_posts", "export_user"}
 FOR_OWNERS |= {"list_tags", "list_groups", "list_lists", "list_members", "list_timeline"}
+FOR_OWNERS |= {"list_notifications", "unread_notifications"}
 FOR_WRITERS = FOR_OWNERS | {"create_post", "edit_post", "delete_post", "like", "unlike", "update_profile"}
 FOR_WRITERS |= {"follow", "unfollow", "block", "unblock", "mute", "unmute"}
 FOR_WRITERS |= {"react", "unreact", "repost", "unrepost", "approve_follower", "remove_follower"}
 FOR_WRITERS |= {"follow_tag", "unfollow_tag", "join_group", "leave_group", "add_to_list", "remove_from_list"}
+FOR_WRITERS |= {"mark_notifications_seen"}
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +195,7 @@ async def test_a_suspended_users_token_only_reads_deletes_and_undoes(api, ann, b
         await locked.do("PUT", path(ann, "likes", others))
         await api.do("PUT", path(ann, "suspended"))
         found = await outcomes(locked, ann, {})
-        allowed = FOR_OWNERS | {"delete_post", "unlike", "unfollow", "unblock", "unmute"}
+        allowed = FOR_OWNERS | {"delete_post", "unlike", "unfollow", "unblock", "unmute", "mark_notifications_seen"}
         allowed |= {"unreact", "unrepost", "remove_follower", "unfollow_tag", "leave_group", "remove_from_list"}
         assert found == {name: None if name in allowed else 403 for name in found}
         assert "suspended" in (await locked.patch(path(ann), json={"name": "Spam"})).json()["detail"]

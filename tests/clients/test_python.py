@@ -126,6 +126,12 @@ async def test_every_route_with_ids_that_need_escaping(connect, server, embedded
     await client.unfollow_tag(ann, tag)
     await client.remove_from_list(ann, name, bob)
 
+    await client.send_notification(bob, "welcome", actor=ann, post=post.id)
+    await embedded_api.settle()
+    [welcome] = [each async for each in client.iter_notifications(bob, kind="custom")]
+    await client.mark_notifications_seen(bob, welcome.at)
+    assert (welcome.post.id, (await client.unread_notifications(bob)).unread) == (post.id, 0)
+
     private = unique("private")
     await client.update_profile(private, private=True, extra={"bio": "b"})
     assert (await client.follow(ann, private)).state == "requested"

@@ -69,12 +69,12 @@ async def test_no_count_or_relation_includes_a_deleted_user(api, posts, ann, bob
 
 
 async def test_no_table_or_cache_key_keeps_their_text_whatever_comes_later(api, ann, bob):
-    secret = unique("secret")
+    secret, mentioned = unique("secret"), unique("mentioned")
     content = {"text": secret, "tags": [secret], "extra": {"a": secret}}
 
     def activity():
         posts = [
-            created(ann, key=unique(secret), kind=secret, mentions=[secret], **content),
+            created(ann, key=unique(secret), kind=secret, mentions=[mentioned], **content),
             *(created(ann, **content) for _ in range(599)),
         ]
         strays = [edited(ann, post, **content) for post in (posts[0].id, new_post_id(), his)]
@@ -103,6 +103,7 @@ async def test_no_table_or_cache_key_keeps_their_text_whatever_comes_later(api, 
     await api.publish(*early[:10], *activity())
     await api.settle()
     assert await places_holding(api.site, secret) == set()
+    assert "posts" not in await places_holding(api.site, mentioned)
     assert (await api.home(bob), (await api.view(his))["text"]) == ([his], "his")
 
 

@@ -9,7 +9,8 @@ import pytest
 from feedloom.facts.kinds import KINDS
 from feedloom.schemas.events import AnyEvent, UserActive, encode_event
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.times import NO_TIME
+from feedloom.schemas.tables import CAUSE_TIMES
+from feedloom.schemas.times import NO_TIME, from_micros
 from feedloom.site import open_site
 from feedloom.streams.log import message_for
 from feedloom.transfer.export import export_events
@@ -56,6 +57,8 @@ EXAMPLES = [
             *((f"tag.{verb}", {"user": "ann", "tag": f"#Secret {verb} secret"}) for verb in ("followed", "unfollowed")),
             *(("list.added", {"user": user, "list": "news", "target": target}) for user, target in PAIRS),
             ("list.removed", {"user": "ann", "list": "news", "target": "cy"}),
+            ("notification.sent", {"user": "ann", "key": "secret", "actor": "bob", "extra": {"a": "secret"}}),
+            ("notifications.seen", {"user": "ann", "until": from_micros(1_700_000_000_000_000)}),
             ("user.suspended", {"user": "ann"}),
             ("user.unsuspended", {"user": "bob"}),
             ("user.deleted", {"user": "dee"}),
@@ -84,7 +87,9 @@ class Sample:
         return sorted([each async for each in export_events(self.facts)], key=encode_event)
 
     async def rows(self):
-        return {(table.name, *row[:2]) for table, rows in (await contents(self.data.store)).items() for row in rows}
+        found = await contents(self.data.store)
+        found.pop(CAUSE_TIMES)  # an import notifies nobody
+        return {(table.name, *row[:2]) for table, rows in found.items() for row in rows}
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import msgspec
 from feedloom.schemas.times import SECOND
 from tests.faults.page_checker import check_pages
 from tests.faults.record import NEVER, Record
+from tests.support.notification_model import notifications
 from tests.support.pull_model import PullModel
 
 ID_MICROS = 1_001  # a post's time is cut to the millisecond, and that of a retry is a microsecond earlier
@@ -25,7 +26,8 @@ def check(record):
     acknowledged_at, violations = _match(record)
     if not (record.lag_0 and any(page.start > record.lag_0[0][1] + SECOND for page in record.pages)):
         violations.append("no page was read after a lag of 0, so none could be found lacking")
-    return [*record.mishaps, *violations, *check_pages(record, acknowledged_at), *_check_served(record)]
+    violations += check_pages(record, acknowledged_at)
+    return [*record.mishaps, *violations, *_check_served(record), *_check_webhooks(record)]
 
 
 def _match(record):
@@ -69,6 +71,21 @@ def _check_served(record):
             yield f"the {part} of {user} differ from the pull query: wanted {lacks[:2]}, got {extra[:2]}"
 
 
+def _check_webhooks(record):
+    """A notification's is sent only if it is shown at that moment, which is certain for a follow that nothing hid."""
+    sent = [webhook["data"] for webhook in record.webhooks]
+    events = {msgspec.json.encode(data, order="sorted") for data in sent}
+    for event in record.log:
+        if msgspec.json.encode(_plain(event), order="sorted") not in events:
+            yield f"no webhook came for {event}"
+    doubts = [event for event in record.log if event.type in ("follow.removed", "block.added", "mute.added")]
+    doubted = {frozenset((event.user, event.target)) for event in doubts}
+    told = {(data["actor"], data["user"]) for data in sent if data.get("kind") == "follow"}
+    for pair in PullModel(record.log).follows.keys() - told:
+        if frozenset(pair) not in doubted:
+            yield f"no webhook came for the notification of the follow {pair}"
+
+
 def _expected(model, user):
     def targets(pairs):
         return sorted(target for owner, target in pairs if owner == user)
@@ -81,6 +98,7 @@ def _expected(model, user):
         "followers": followers,
         "blocks": targets(model.blocks),
         "mutes": targets(model.mutes),
+        "notifications": notifications(model, user),
         "counts": [len(followers), len(targets(model.follows))],
     }
 

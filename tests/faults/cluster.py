@@ -1,16 +1,17 @@
-"""Two workers and two API processes on a stack, to be harmed."""
+"""Two workers and two API processes on a stack, to be harmed, and the endpoint of their webhooks."""
 
 import asyncio
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import httpx
 import psutil
 from msgspec.structs import replace
 
 from tests.support.commands import quiet_port
+from tests.support.receiver import Receiver
 from tests.support.waiting import eventually
 
 
@@ -57,8 +58,9 @@ class Process:
 
 class Cluster:
     def __init__(self, stack, settings, folder, plant=None, pair=None):
-        self.stack, self.settings, self.folder, self.plant = stack, settings, folder, plant
-        self.pair = pair
+        self.stack, self.folder, self.plant, self.pair = stack, folder, plant, pair
+        self.receiver, self._opened = Receiver(), AsyncExitStack()
+        self.settings = replace(settings, **self.receiver.settings, webhook_events="*")
         self.workers = [Process(self, f"worker-{number}", "worker") for number in (1, 2)]
         self.apis = [Process(self, f"api-{number}", "serve") for number in (1, 2)]
         self.processes = [*self.workers, *self.apis]
@@ -75,6 +77,7 @@ class Cluster:
 
     async def __aenter__(self):
         try:
+            await self._opened.enter_async_context(self.receiver.listening())
             await asyncio.gather(*(process.start("readyz") for process in self.processes))
         except BaseException:
             await self.__aexit__()
@@ -83,3 +86,4 @@ class Cluster:
 
     async def __aexit__(self, *_):
         await asyncio.gather(*(asyncio.to_thread(each.stop) for each in (*self.processes, self.spare_worker)))
+        await self._opened.aclose()

@@ -49,3 +49,5 @@ class Record(Struct):
     log: list[AnyEvent] = field(default_factory=list)
     served: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each living user, what the API served once all had healed."""
+    webhooks: list[dict[str, Any]] = field(default_factory=list)
+    """Those that the endpoint took."""

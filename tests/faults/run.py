@@ -15,6 +15,7 @@ from tests.faults.nemesis import FAULTS, Nemesis
 from tests.faults.record import Record
 from tests.faults.workload import Workload
 from tests.support.events import unique
+from tests.support.notification_model import as_modelled, in_one_order
 from tests.support.pull_model import as_in_the_model
 from tests.support.waiting import eventually
 
@@ -50,6 +51,9 @@ async def _observe(cluster, log, starts, record):
             await eventually(lambda: _lag(client), lambda lag: lag == 0, seconds=180)
             await asyncio.sleep(1)  # that for which the promise of freshness allows
             record.served = {user: seen for user in record.users if (seen := await _served_to(client, user))}
+        await eventually(lambda: _webhooks_waiting(client), lambda waiting: waiting == 0, seconds=180)
+    record.webhooks = list(cluster.receiver.taken.values())
+    cluster.receiver.taken.clear()
     for partition, end in ends.items():
         async for each in LogWalk(log, partition, starts.get(partition, 0), end).records():
             record.log.append(decode_event(each.value, each.appended_micros))
@@ -60,6 +64,10 @@ async def _lag(client):
         return (await client.status()).lag
     except Unavailable as error:
         return str(error)
+
+
+async def _webhooks_waiting(client):
+    return (await client.status()).webhooks_waiting
 
 
 async def _ends(log):
@@ -81,5 +89,6 @@ async def _served_to(client, user):
         "followers": await ids(client.iter_followers),
         "blocks": await ids(client.iter_blocks),
         "mutes": await ids(client.iter_mutes),
+        "notifications": in_one_order([as_modelled(each) async for each in client.iter_notifications(user)]),
         "counts": [counts.followers, counts.following],
     }

@@ -52,6 +52,10 @@ def drop_from_home(record):
     max((served["home"] for served in record.served.values()), key=len).pop()
 
 
+def drop_a_notification(record):
+    max((served["notifications"] for served in record.served.values()), key=len).pop()
+
+
 def forget_a_write(record):
     record.writes = [write for write in record.writes if write.fields["type"] != "post.edited"]
 
@@ -75,6 +79,9 @@ def leave_holes(record):
         (forget_a_write, "nobody wrote"),
         (show_private_posts, "though it is private"),
         (leave_holes, " lacks "),
+        (drop_a_notification, "the notifications of"),
+        (lambda record: record.webhooks.clear(), "no webhook came for the notification"),
+        (lambda record: record.webhooks.clear(), "no webhook came for PostCreated"),
         (lambda record: record.pages.clear(), "no page was read"),
     ],
 )

@@ -36,7 +36,7 @@ def test_a_sample_keeps_its_meaning(sample):
     record, event = json.loads(sample), decode_event(sample, LATER)
     assert is_valid(record, event.topic)
     assert is_valid(json.loads(encode_event(event)), event.topic)
-    for field in record.keys() - {"at", "edited_at", "trace"}:
+    for field in record.keys() - {"at", "edited_at", "until", "trace"}:
         assert getattr(event, field) in (record[field], str(record[field]))
 
 

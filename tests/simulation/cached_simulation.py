@@ -10,6 +10,7 @@ from feedloom.facts.new_post import NewPostWriter
 from feedloom.schemas.events import LINK_FIELDS, PostCreated
 from feedloom.storage.cache.redis_cache import RedisCache
 from feedloom.timeline.feeds.pages import FeedPages, PageRequest
+from feedloom.timeline.notifications.page import NotificationReads
 from feedloom.timeline.post_reads import PostReads
 from tests.simulation.blocking import blocking_redis
 from tests.simulation.comparison import whole
@@ -79,6 +80,7 @@ class CachedSimulation(Simulation):
         feeds = [partial(FeedPages(self.data).of_tag, tag, user) for tag in self.history.tags]
         feeds += [partial(FeedPages(self.data).of_list, user, name) for name in LISTS]
         self.jobs.append(Job([], self.rng.choice(feeds)(page), []))
+        self.jobs.append(Job([], NotificationReads(self.data).page(self.rng.choice(self.users), (), 2, None), []))
         if parents := [post.reply_to for post in self.history.posts if post.reply_to]:
             self.jobs.append(Job([], self.data.responses.oldest.load([int(self.rng.choice(parents))]), []))
         self.jobs.append(Job([], whole(read), []))

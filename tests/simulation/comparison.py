@@ -3,17 +3,19 @@
 from functools import partial
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from feedloom.client.calls import decode
 from feedloom.facts.kinds import Facts
 from feedloom.schemas.ids import group_source
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.views import ProfileCounts, Reply, thread_from
+from feedloom.schemas.views import NotificationPage, ProfileCounts, Reply, thread_from
 from feedloom.storage.facts.relations import RelationKind
 from feedloom.timeline.feeds.choices import Choices
 from feedloom.timeline.feeds.groups import GroupReads
 from feedloom.timeline.feeds.pages import FeedPages, PageRequest
 from feedloom.timeline.filters import post_filter
+from feedloom.timeline.notifications.page import NotificationReads
 from feedloom.timeline.people import People
 from feedloom.timeline.post_reads import PostReads
 from feedloom.timeline.profiles import Profiles
@@ -22,6 +24,7 @@ from feedloom.timeline.reaction_pages import ReactionPages
 from feedloom.timeline.threads.page import Threads
 from feedloom.transfer.export import export_user
 from tests.simulation.history import LISTS, REACTION_KINDS
+from tests.support.notification_model import as_modelled, in_one_order, notifications
 from tests.support.pull_model import PullModel, as_in_the_model, folded_tag
 from tests.support.sites import skip_the_second
 
@@ -147,6 +150,24 @@ async def compare_reactions(data, model, user, limit):
             assert [(each.user.id, each.at) for each in listed] == model.reactors(viewer, post_id, kind), kind
 
 
+async def compare_notifications(data, model, user, limit):
+    """Returns the kinds that it met."""
+    reads, wanted = NotificationReads(data), notifications(model, user)
+
+    async def page(kinds, cursor):
+        return decode(msgspec.json.encode(await reads.page(user, kinds, limit, cursor)), NotificationPage)
+
+    for kinds in ((), ("reply", "follow", "repost")):
+        groups = await whole(partial(page, kinds))
+        shown = in_one_order(map(as_modelled, groups))
+        expected = [each for each in wanted if not kinds or each["kind"][0] in kinds]
+        assert shown == expected, f"notifications of {user}: {shown} != {expected}"
+        assert [each.at for each in groups] == [each["at"] for each in expected], f"notifications of {user}, by time"
+        assert len({each.id for each in groups}) == len(groups), f"notifications of {user}, by id"
+    assert await reads.unread(user) == sum(not each["seen"] for each in wanted), f"notifications unread by {user}"
+    return {f"{each['kind'][0]} notification" for each in wanted}
+
+
 async def compare_user_export(data, model, user):
     copy = PullModel([event async for event in export_user(Facts(data, None, 0), user)])
     own = [post.id for post in model.newest_first if post.author == user and post.id not in model.deleted]
@@ -184,9 +205,9 @@ async def compare_relations(data, model, user, limit):
         assert profile.counts == ProfileCounts(*counts), f"profile of {user}"
 
 
-async def compare_everything(data, history):
+async def compare_everything(data, history, *, is_imported=False):
     await skip_the_second(data)
-    model = PullModel(history.events)
+    model = PullModel([replace(each, backfill=True) for each in history.events] if is_imported else history.events)
     for user in history.users:
         await compare_home(data, model, user, 20)
         await compare_relations(data, model, user, 20)
@@ -194,3 +215,4 @@ async def compare_everything(data, history):
         await compare_threads(data, model, user, 20, 50)
         await compare_reactions(data, model, user, 20)
         await compare_feeds(data, model, history, user, 20)
+        await compare_notifications(data, model, user, 20)

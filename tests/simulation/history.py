@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from feedloom.schemas.times import SECOND, system_clock
+from feedloom.schemas.times import DAY, SECOND, from_micros, system_clock
 from tests.support import events
 
 VISIBILITIES = ["public", "public", "public", "followers", "private"]
@@ -11,6 +11,7 @@ REACTION_KINDS = ["like", "love", "bookmark"]
 LISTS = ["a", "a0"]
 TEXTS = ["", "", "Rain and wind", "sand", "비가 와요", "C++ it is"]
 MUTED_WORDS = ["AND", "비", "c++", "wet", "edit"]
+COARSE_STEP = DAY // 5 + 1
 
 
 class History:
@@ -21,12 +22,13 @@ class History:
         # Some ids lie days back, so that the outboxes of groups and tags have several periods.
         self.unused_ids = [str(first_id + number - (number % 7 << 48)) for number in rng.sample(range(500), 500)]
         self.events, self.posts = [], []
+        self.earliest = clock() - 60 * DAY
 
     def next_event(self):
         weights = {
             self.post: 16, self.change_post: 4, self.change_follow: 10, self.change_reaction: 8,
             self.change_block_or_mute: 2, self.moderate: 2, self.change_profile: 3, self.delete_user: 0.2,
-            self.change_subscription: 6, self.change_group: 1.5, self.change_list: 3,
+            self.change_subscription: 6, self.change_group: 1.5, self.change_list: 3, self.notify: 3,
         }  # fmt: skip
         [make] = self.rng.choices(list(weights), list(weights.values()))
         self.events.append(make() if self.posts else self.post())
@@ -62,11 +64,13 @@ class History:
         if (draw := self.rng.random()) < 0.15:
             return events.unfollowed(user, target, at)
         kind = "follow.requested" if draw < 0.3 else "follow.added"
-        return events.event(kind, at, user=user, target=target, reposts=at % 4 > 0)
+        fields = {"reposts": at % 4 > 0, "backfill": draw > 0.9} | ({"approved": True} if 0.3 < draw < 0.45 else {})
+        return events.event(kind, at, user=user, target=target, **fields)
 
     def change_reaction(self):
         verb, kind = self.rng.choice(["added"] * 3 + ["removed"]), self.rng.choice([None, *REACTION_KINDS])
         fields = {"user": self.rng.choice(self.users), "post": self.some_post_id()} | ({"kind": kind} if kind else {})
+        fields["backfill"] = self.rng.random() < 0.1
         return events.event(f"{'reaction' if kind else 'like'}.{verb}", self.coarse_time(), **fields)
 
     def change_block_or_mute(self):
@@ -90,6 +94,14 @@ class History:
         kind, user = self.rng.choice(["list.added"] * 3 + ["list.removed"]), self.rng.choice(self.users[2:5])
         member = {"list": self.rng.choice(LISTS), "target": self.rng.choice(self.users)}
         return events.event(kind, self.coarse_time(), user=user, **member)
+
+    def notify(self):
+        user = self.rng.choice(self.users)
+        if self.rng.random() < 0.4:
+            return events.event("notifications.seen", self.clock(), user=user, until=from_micros(self.coarse_time()))
+        about = {"actor": self.rng.choice([None, *self.users]), "post": self.rng.choice([None, self.some_post_id()])}
+        at = self.coarse_time() + len(self.events)
+        return events.event("notification.sent", at, user=user, key=self.rng.choice("ab"), **about)
 
     def some_tags(self):
         return [self.spelt(tag) for tag in self.rng.sample(self.tags, self.rng.randrange(3))]
@@ -126,7 +138,8 @@ class History:
         return self.rng.choice([post.author] * 4 + [self.rng.choice(self.users)]), post.id
 
     def coarse_time(self):
-        return self.rng.randrange(8) + len(self.events) // 30
+        """They span some days, by which notifications are grouped."""
+        return self.earliest + (self.rng.randrange(8) + len(self.events) // 30) * COARSE_STEP
 
 
 def history_of(count, seed=1):

@@ -13,6 +13,7 @@ from feedloom.storage.cache.tiers import Tiers
 from feedloom.storage.facts.reactions.cells import Reaction
 from feedloom.storage.inbox.claims import Claim
 from feedloom.storage.inbox.coverage import Coverage
+from feedloom.storage.notifications.waiting import WaitingCauses
 from feedloom.storage.old_entries import OldEntries
 from feedloom.timeline.home.merge import HomeSources
 from tests.support.waiting import do_nothing
@@ -52,6 +53,7 @@ PLANTS = {
     "inbox-version-ignored": Plant(1, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
     "likes-outlive-erasure": Plant(3, ReactionFacts, "apply", like_whoever_is_deleted),
     "rows-judged-by-source": Plant(0, HomeSources, "worth_loading", judge_by_the_row),
+    "likes-before-their-post-lost": Plant(0, WaitingCauses, "add"),
     "heads-miss-deliveries": Plant(10, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
     "memory-filled-late": Plant(4, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from functools import partial
 
+from feedloom.consumers.follow_up import FollowUp
 from feedloom.consumers.handlers.by_topic import build_handlers
 from feedloom.consumers.verify.verifier import Verifier
 from feedloom.schemas.bounds import Bounds
@@ -15,6 +16,7 @@ from feedloom.storage.versions import Versions
 from tests.simulation.comparison import (
     compare_feeds,
     compare_home,
+    compare_notifications,
     compare_other_paths,
     compare_reactions,
     compare_relations,
@@ -48,6 +50,7 @@ TINY = Bounds(
     members_per_write=2,
     first_shard_rows=2,
     overflow_shards=2,
+    cached_notifications=2,
 )
 LEASE_SECONDS = 1_000
 
@@ -92,8 +95,10 @@ async def let_one_through(held, rng):
             answer.set_result(outcome)
 
 
-async def handle(handler, batch):
-    for remainder in (await handler.handle(batch)).remainders:
+async def handle(handler, follow_up, batch):
+    outcome = await handler.handle(batch)
+    await follow_up([(event, 0) for index, event in enumerate(batch) if index not in outcome.refused])
+    for remainder in outcome.remainders:
         await remainder.finish()
 
 
@@ -152,7 +157,7 @@ class Simulation:
             held = []
             data = await self.stepped_worker(held)
             handlers = build_handlers(data, Stepped(self, held), self.threshold)
-            self.jobs.append(Job(batch, handle(handlers[batch[0].topic], batch), held))
+            self.jobs.append(Job(batch, handle(handlers[batch[0].topic], FollowUp(data, None), batch), held))
 
     async def stepped_worker(self, held):
         return repositories(Stepped(self.store, held), TINY, self.clock, self.versions)
@@ -208,6 +213,7 @@ class Simulation:
             await compare_relations(self.data, model, user, limit)
             if every_path or user == self.users[2]:
                 await compare_feeds(self.data, model, self.history, user, limit)
+                self.seen.update(await compare_notifications(self.data, model, user, limit))
             if every_path:
                 self.seen.update(await compare_other_paths(self.data, model, user, self.rng.choice(self.users), limit))
                 self.seen.update(await compare_threads(self.data, model, user, limit, self.rng.choice([1, 2, 50, 50])))
@@ -223,7 +229,8 @@ class Simulation:
             *map(group_source, self.history.groups),
             *(post.post_id for post in self.history.posts),
         ]
-        assert [str(finding) for finding in await verifier.differences(subjects)] == []
+        findings = [str(finding) for finding in await verifier.differences(subjects)]
+        assert not findings, findings
 
     async def note_boundaries(self, user, followers):
         for claim in (await self.data.coverage.claims(user)).values():

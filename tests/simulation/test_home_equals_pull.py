@@ -10,7 +10,7 @@ from typing import get_args
 
 import pytest
 
-from feedloom.schemas.views import Reason
+from feedloom.schemas.views import NotificationKind, Reason
 from tests.simulation.plants import PLANTS
 
 CACHED_SEEDS = range(8)
@@ -37,6 +37,7 @@ def test_home_equals_the_pull_query(seeds):
         {"crash", "pulled author", "pulled group or tag", "overflow shard", "later erasure step", "placeholder"}
         | claims
         | reasons
+        | {f"{kind} notification" for kind in get_args(NotificationKind)}
     )
     assert met_without_failure(simulate(*seeds)) == wanted
 
@@ -74,10 +75,10 @@ def test_a_seed_gives_the_same_run_again_through_the_caches(redis_url):
 @pytest.mark.parametrize("name", [name for name, plant in PLANTS.items() if not plant.needs_redis])
 def test_a_planted_fault_is_found(name):
     [run] = simulate(PLANTS[name].seed, "--plant", name)
-    assert re.match("home|posts by id", run["failure"])
+    assert re.match("home|posts by id|notifications", run["failure"])
 
 
 @pytest.mark.parametrize("name", [name for name, plant in PLANTS.items() if plant.needs_redis])
 def test_a_cache_that_misses_writes_is_found(name, redis_url):
     [run] = simulate(PLANTS[name].seed, "--plant", name, "--redis", redis_url)
-    assert re.match("home|profile of|page of", run["failure"])
+    assert re.match("home|profile of|page of|notifications", run["failure"])

@@ -160,7 +160,7 @@ async def test_doctor_names_a_process_whose_clock_is_wrong(own_cluster_api):
     async with open_site(settings, clock=clock) as site, site.reporting("serve"):
         report = (await command(settings, "doctor", status=1)).stdout
     assert "problem  Site: the clock of serve" in report
-    assert "is 600 s ahead of Cassandra's" in report
+    assert "is 600 s ahead of the store's" in report
 
 
 async def test_a_publisher_with_a_fast_clock_reports_its_events_as_failed(own_cluster_api):

@@ -80,6 +80,7 @@ async def test_every_event_has_a_method_and_is_reported(api):
             getattr(publisher, name)(ann, "club")
         for name in ("list_added", "list_removed"):
             getattr(publisher, name)(ann, "news", bob)
+        publisher.notifications_seen(ann, publisher.notification_sent(ann, "welcome", actor=bob).event.at)
         publisher.like_removed(ann, post)
         publisher.like_added(ann, post)
         publisher.user_updated(bob, name="Bob")

@@ -15,6 +15,7 @@ import msgspec
 from feedloom.schemas.cql import table_definition
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.tables import ALL_TABLES, FORMAT_VERSION
+from feedloom.schemas.times import from_micros
 from tests.support import events
 from tests.support.sites import fresh_namespace, path, working_site
 
@@ -50,6 +51,8 @@ def story():
         *(("reaction.added", {"user": ann, "post": one, "kind": kind}) for kind in ("love", "bookmark")),
         ("reaction.removed", {"user": cd, "post": one, "kind": "love"}),
         ("follow.requested", {"user": cd, "target": min_jun}),
+        ("notification.sent", {"user": ann, "key": "welcome", "actor": cd}),
+        ("notifications.seen", {"user": ann, "until": from_micros(1_700_000_000_000_000)}),
         ("group.updated", {"group": "club", "name": "Club", "access": "open"}),
         *((f"member.{verb}", {"user": user, "group": "club"}) for verb, user in (("added", ann), ("removed", cd))),
         *((f"tag.{verb}", {"user": user, "tag": "Tea"}) for verb, user in (("followed", cd), ("unfollowed", ann))),

@@ -175,7 +175,7 @@ async def served(site, port=0, **changes):
 
 @asynccontextmanager
 async def working_site(settings, log_path):
-    async with open_site(settings) as site, site.consuming_if_embedded(), SiteApi(site) as api:
+    async with open_site(settings) as site, site.consuming_if_embedded(is_server=True), SiteApi(site) as api:
         with nullcontext() if settings.embedded else running("worker", env=settings.to_env(), log_path=log_path):
             yield api
 

@@ -15,9 +15,9 @@ from feedloom.streams.admission import END_OF_TIME, admit
 from feedloom.transfer.export import AHEAD_ENDING
 from feedloom.transfer.importing import feed_tables as feeds
 from feedloom.transfer.importing import plain_tables as plain
-from feedloom.transfer.importing.post_import import PostImport, fill_with_reactions
+from feedloom.transfer.importing.post_import import PostImport, fill_with_rows_about_posts
 from feedloom.transfer.importing.post_index import PostIndex
-from feedloom.transfer.importing.post_rows import LIKES, REACTIONS
+from feedloom.transfer.importing.post_rows import LIKES, NOTIFICATIONS, REACTIONS, notification_drafts, reaction_drafts
 from feedloom.transfer.importing.revisions import revise
 from feedloom.transfer.importing.spool import ROWS_AT_ONCE, Spool
 from feedloom.transfer.tabular.layout import has_content
@@ -39,6 +39,7 @@ class FileKind(StrEnum):
     MEMBERS = "members"
     TAGS = "tags"
     LISTS = "lists"
+    NOTIFICATIONS = "notifications"
     EVENTS = "events"
 
 
@@ -53,7 +54,11 @@ _PLAIN = {
     FileKind.LISTS: (feeds.LISTS, feeds.list_events),
 }
 _CHANGING_FIELDS = {"close_friend", "reposts", "pending", "status"}
-_OF_REACTIONS = {FileKind.LIKES: LIKES, FileKind.REACTIONS: REACTIONS}
+_ABOUT_POSTS = {
+    FileKind.LIKES: (LIKES, reaction_drafts),
+    FileKind.REACTIONS: (REACTIONS, reaction_drafts),
+    FileKind.NOTIFICATIONS: (NOTIFICATIONS, notification_drafts),
+}
 
 
 async def fill_spool(
@@ -67,7 +72,7 @@ async def fill_spool(
     observe: Observer | None = None,
 ) -> None:
     """It only reads the store. `observe` sees the events of the kinds that name no post."""
-    if kind is FileKind.POSTS or kind in _OF_REACTIONS:
+    if kind is FileKind.POSTS or kind in _ABOUT_POSTS:
         await _fill_with_references(kind, table, spool, data, dry_run)
         return
     if kind is FileKind.EVENTS:
@@ -96,10 +101,10 @@ async def _fill_with_references(kind: FileKind, table: Table, spool: Spool, data
         raise InvalidInput(f"--id-map: there is no folder {map_path.parent}")
     with scratch_database() as db:
         index = PostIndex(db, data)
-        if map_path and (kind in _OF_REACTIONS or map_path.exists()):
+        if map_path and (kind in _ABOUT_POSTS or map_path.exists()):
             index.read_map(map_path)
-        if kind in _OF_REACTIONS:
-            await fill_with_reactions(table, _OF_REACTIONS[kind], index, spool)
+        if kind in _ABOUT_POSTS:
+            await fill_with_rows_about_posts(table.read(*_ABOUT_POSTS[kind]), table.report, index, spool)
             return
         await PostImport(table, db, index, data).fill(spool)
         if map_path and not dry_run:

@@ -19,12 +19,12 @@ from feedloom.storage.facts.post_keys import key_name
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.sqlite.file import Connection
 from feedloom.transfer.importing.post_index import PostIndex, unresolved
-from feedloom.transfer.importing.post_rows import POSTS, Draft, post_drafts, reaction_drafts
+from feedloom.transfer.importing.post_rows import POSTS, Draft, DraftAboutPost, post_drafts
 from feedloom.transfer.importing.references import Reference
 from feedloom.transfer.importing.reply_groups import ReplyGroups
 from feedloom.transfer.importing.revisions import revise
 from feedloom.transfer.importing.spool import REPEATED, ROWS_AT_ONCE, Spool
-from feedloom.transfer.tabular.columns import Shape
+from feedloom.transfer.tabular.report import ImportReport
 from feedloom.transfer.tabular.table import Table
 
 _DRAFT = msgspec.json.Decoder(Draft)
@@ -181,10 +181,14 @@ def _events(post_id: int, draft: Draft, targets: Mapping[Reference, int]) -> lis
     ]
 
 
-async def fill_with_reactions(table: Table, shape: Shape, index: PostIndex, spool: Spool) -> None:
-    async for rows in chunks_from_thread(table.read(shape, reaction_drafts), ROWS_AT_ONCE):
-        posts = await index.resolve({draft.post for _, draft in rows})
-        for line, (post, _) in rows:
-            if post not in posts:
-                table.report.bad(line, unresolved(post, "post"))
-        spool.add_rows((line, [replace(event, post=str(posts[post]))]) for line, (post, event) in rows if post in posts)
+async def fill_with_rows_about_posts(
+    drafts: Iterator[tuple[int, DraftAboutPost]], report: ImportReport, index: PostIndex, spool: Spool
+) -> None:
+    async for rows in chunks_from_thread(drafts, ROWS_AT_ONCE):
+        posts, linked = await index.resolve({draft.post for _, draft in rows if draft.post}), []
+        for line, (post, event) in rows:
+            if post and post not in posts:
+                report.bad(line, unresolved(post, "post"))
+            else:
+                linked.append((line, [replace(event, post=str(posts[post])) if post else event]))
+        spool.add_rows(linked)

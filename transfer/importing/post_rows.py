@@ -1,4 +1,4 @@
-"""Rows of posts and reactions, read as far as they can be without knowing any other row."""
+"""Rows of posts, and of what names a post, read as far as they can be without knowing any other row."""
 
 import hashlib
 import re
@@ -10,7 +10,15 @@ import msgspec
 from msgspec import Struct
 
 from feedloom.schemas.errors import InvalidInput, InvalidValue
-from feedloom.schemas.events import LINK_FIELDS, AnyReactionEvent, PostCreated, check_time, encode_event, reaction_event
+from feedloom.schemas.events import (
+    LINK_FIELDS,
+    AnyReactionEvent,
+    NotificationSent,
+    PostCreated,
+    check_time,
+    encode_event,
+    reaction_event,
+)
 from feedloom.schemas.fields import LIKE, TEXT_CHARACTERS, Visibility, parse_word
 from feedloom.schemas.ids import EPOCH_MS, parse_user_id
 from feedloom.schemas.times import NO_TIME, system_clock, to_micros
@@ -20,7 +28,12 @@ from feedloom.transfer.importing.references import Reference, check_date, read_r
 from feedloom.transfer.tabular.cells import read_id
 from feedloom.transfer.tabular.columns import Shape
 from feedloom.transfer.tabular.open_questions import values_flag
-from feedloom.transfer.tabular.risky_columns import RISKY_FOR_LIKES, RISKY_FOR_POSTS, RISKY_FOR_REACTIONS
+from feedloom.transfer.tabular.risky_columns import (
+    RISKY_FOR_LIKES,
+    RISKY_FOR_POSTS,
+    RISKY_FOR_REACTIONS,
+    risky_for_relations,
+)
 from feedloom.transfer.tabular.row import Row, Vocabulary
 
 POSTS = Shape(
@@ -70,6 +83,20 @@ REACTIONS = Shape(
     (("user",), ("post",), ("kind",)),
     risky_columns=RISKY_FOR_REACTIONS,
 )
+NOTIFICATIONS = Shape(
+    "notification.sent",
+    {
+        "user": "user_id recipient recipient_id",
+        "key": "id",
+        "at": AT,
+        "actor": "actor_id",
+        "post": "post_id",
+        "extra": "",
+        **LEFT_OUT,
+    },
+    (("user",), ("key",), ("at",)),
+    risky_columns=risky_for_relations("custom"),
+)
 
 _PLACEHOLDER = "1"
 _LIKE_A_BOOKMARK = re.compile("bookmark.+|saved?|saves|(read|watch)_?later")
@@ -98,9 +125,9 @@ class Draft(Struct, array_like=True):
         return hashlib.blake2b(msgspec.json.encode(identity), digest_size=16).digest()
 
 
-class ReactionDraft(NamedTuple):
-    post: Reference
-    event: AnyReactionEvent
+class DraftAboutPost(NamedTuple):
+    post: Reference | None
+    event: AnyReactionEvent | NotificationSent
 
 
 def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
@@ -141,7 +168,7 @@ def post_drafts(row: Row) -> Iterator[tuple[int, Draft]]:
     yield row.line, Draft(name, created_ms, links, status, event)
 
 
-def reaction_drafts(row: Row) -> Iterator[tuple[int, ReactionDraft]]:
+def reaction_drafts(row: Row) -> Iterator[tuple[int, DraftAboutPost]]:
     """A table with no kinds is one of likes."""
     if row.is_flagged(*DELETION):
         row.report.counts["Deleted rows skipped"] += 1
@@ -152,7 +179,20 @@ def reaction_drafts(row: Row) -> Iterator[tuple[int, ReactionDraft]]:
         advice = f"Pass --values kind.{kind}=bookmark, or kind.{kind}={kind} to let everyone see them"
         raise InvalidValue(f"kind: only `bookmark` is secret. {advice}")
     event = reaction_event(kind, removed=False, at=row.time("at") or NO_TIME, user=row.id("user"), post=_PLACEHOLDER)
-    yield row.line, ReactionDraft(read_reference(row.id("post"), "post", row.options.ids), event)
+    yield row.line, DraftAboutPost(read_reference(row.id("post"), "post", row.options.ids), event)
+
+
+def notification_drafts(row: Row) -> Iterator[tuple[int, DraftAboutPost]]:
+    if row.is_flagged(*DELETION):
+        row.report.counts["Deleted rows skipped"] += 1
+        return
+    if not (at := row.time("at")):
+        raise InvalidValue("at: is empty, and a notification is shown only for a while after its time")
+    actor = row.id("actor") if row.optional("actor") else None
+    event = NotificationSent(
+        v=1, at=at, user=row.id("user"), key=row.id("key"), actor=actor, extra=row.json_object("extra")
+    )
+    yield row.line, DraftAboutPost(_link(row, "post") if "post" in row.sources else None, event)
 
 
 def _group(row: Row) -> str | None:

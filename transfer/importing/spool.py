@@ -8,6 +8,7 @@ from feedloom.schemas.events import (
     Event,
     GroupUpdated,
     ListEvent,
+    NotificationSent,
     RelationEvent,
     SubscriptionEvent,
     UserEvent,
@@ -95,6 +96,8 @@ def _subject(event: Event) -> tuple[str, ...]:
         return str(event.user), str(event.target)
     if isinstance(event, SubscriptionEvent | GroupUpdated):
         return getattr(event, "user", ""), event.record_key
+    if isinstance(event, NotificationSent):
+        return str(event.user), str(event.key)
     if isinstance(event, ListEvent):
         return str(event.user), str(event.list), str(event.target)
     if isinstance(event, AnyReactionEvent):

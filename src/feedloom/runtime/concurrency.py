@@ -98,6 +98,16 @@ async def unless_stopped(stop: asyncio.Event, work: Coroutine[Any, Any, object])
         tasks[0].result()
 
 
+async def whenever(is_due: Callable[[], bool], work: Callable[[], Coroutine[Any, Any, None]], seconds: float) -> None:
+    """Runs `work` for as long as it is due, and starts it afresh when it is due again."""
+    while True:
+        if is_due():
+            async with background(work()):
+                while is_due():
+                    await asyncio.sleep(seconds)
+        await asyncio.sleep(seconds)
+
+
 async def bounded_map(call: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
     """The results come in the order of finishing."""
     remaining = iter(items)

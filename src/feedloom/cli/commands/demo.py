@@ -99,7 +99,13 @@ async def _more_to_try(services: Services, reader: str) -> list[str]:
     threads = [f"/v1/posts/{post.reply_to}/thread?{viewer}" for post in posts if post.reply_to]
     likers = [f"/v1/posts/{post.id}/reactions?{viewer}" for post in posts if post.counts.likes]
     authors = [f"/v1/users/{quote(post.author.id, safe='')}?{viewer}" for post in posts if post.author.id != reader]
-    own = ("home/ranked?limit=3", "home?kind=photo&limit=3", "reactions?kind=bookmark", "export")
+    own = (
+        "home/ranked?limit=3",
+        "notifications?limit=3",
+        "home?kind=photo&limit=3",
+        "reactions?kind=bookmark",
+        "export",
+    )
     shared = [f"/v1/tags/{LARGE_TAG}/posts", f"/v1/groups/{LARGE_GROUP}/posts", f"{user}/lists/{LIST}/posts"]
     feeds = [f"{route}?limit=3" for route in shared if any(post.group for post in posts)]  # a given graph has none
     return [*(f"{user}/{route}" for route in own), *feeds, *threads[:1], *likers[:1], *authors[:1]]

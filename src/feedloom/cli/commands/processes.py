@@ -56,7 +56,11 @@ async def _serve(
 ) -> None:
     async with site_once_up(partial(sites.open_site, settings, needs_log=False), listener, stop) as site:
         if site:
-            async with site.consuming_if_embedded(), background(site.keep_refusing_restores()), site.reporting("serve"):
+            async with (
+                site.consuming_if_embedded(is_server=True),
+                background(site.keep_refusing_restores()),
+                site.reporting("serve"),
+            ):
                 await serve_until(stop, Services(settings, site.log, site.data), listener, on_ready)
 
 

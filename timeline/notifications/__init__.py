@@ -1,0 +1,1 @@
+"""A user's notifications, checked against the present facts."""
