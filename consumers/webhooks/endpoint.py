@@ -16,12 +16,15 @@ AT_ONCE = 128
 ANSWER_SECONDS = 15
 _ANSWER_BYTES = 64 * 2**10
 _ABOUT_THE_WEBHOOK = (400, 409, 413, 415, 422)
+_ABOUT_THE_LOAD = (429, 502, 503, 504)
 
 
 class Failure(NamedTuple):
     cause: str
     is_refusal: bool = False
     """The endpoint is up, and objects to this webhook."""
+    is_overload: bool = False
+    """That the endpoint takes others meanwhile says nothing against this one."""
 
 
 class Endpoint:
@@ -50,7 +53,8 @@ class Endpoint:
             return Failure(f"the endpoint could not be reached ({type(error).__name__})")
         if 200 <= answer.status < 300:
             return None
-        return Failure(f"the endpoint answered {answer.status}", answer.status in _ABOUT_THE_WEBHOOK)
+        status = answer.status
+        return Failure(f"the endpoint answered {status}", status in _ABOUT_THE_WEBHOOK, status in _ABOUT_THE_LOAD)
 
 
 @asynccontextmanager

@@ -9,12 +9,14 @@ from functools import partial
 from feedloom.consumers.dead_letters import dead_letter, publish_letters
 from feedloom.consumers.offset_tracker import OffsetTracker, Ticket
 from feedloom.consumers.webhooks.endpoint import AT_ONCE, Endpoint, connect_endpoint
+from feedloom.consumers.webhooks.erased import is_erased
 from feedloom.runtime.retrying import until_available
 from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.storage.progress.offsets import Progress, stretch_name
+from feedloom.storage.repositories import Repositories
 from feedloom.streams.log import Log, Record
 from feedloom.streams.webhooks import PARTITION, Webhook, decode_webhook
 
@@ -25,11 +27,12 @@ ATTEMPTS_WHILE_UP = 8
 _IN_HAND, _RECORDS_PER_READ = 500, 500
 _POLL_SECONDS = 0.2
 _WARNING_SECONDS = 60
+_FRESH_MICROS = 60 * SECOND  # a first attempt this soon is spared the look for a deletion
 
 
 class WebhookSender:
-    def __init__(self, settings: Settings, log: Log, progress: Progress) -> None:
-        self._settings, self._log, self._progress = settings, log, progress
+    def __init__(self, settings: Settings, log: Log, data: Repositories, progress: Progress) -> None:
+        self._settings, self._log, self._data, self._progress = settings, log, data, progress
         self._tracker = OffsetTracker(progress, 20 * _IN_HAND)
         self._room, self._turns = asyncio.Semaphore(_IN_HAND), asyncio.Semaphore(AT_ONCE)
         self._sent = 0
@@ -77,18 +80,24 @@ class WebhookSender:
         attempts, failures_while_up, pause = 0, 0, FIRST_PAUSE_SECONDS
         sent_before = self._sent
         while True:
+            has_waited = attempts or system_clock() - queued_micros > _FRESH_MICROS
+            if has_waited and await self._is_erased(webhook):
+                return None
             async with self._turns:
                 failure, attempts = await endpoint.send(webhook), attempts + 1
             if failure is None:
                 self._sent += 1
                 return None
-            failures_while_up += failure.is_refusal or self._sent > sent_before
+            failures_while_up += failure.is_refusal or (self._sent > sent_before and not failure.is_overload)
             sent_before = self._sent
             is_late = system_clock() - queued_micros >= self._settings.webhook_retry_seconds * SECOND
             if is_late or failures_while_up == ATTEMPTS_WHILE_UP:
-                return f"webhook: {failure.cause}, at attempt {attempts}"
+                return None if await self._is_erased(webhook) else f"webhook: {failure.cause}, at attempt {attempts}"
             if time.monotonic() - self._warned > _WARNING_SECONDS:
                 self._warned = time.monotonic()
                 logger.warning("A webhook will be sent again: %s", failure.cause)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    async def _is_erased(self, webhook: Webhook) -> bool:
+        return await until_available(partial(is_erased, self._data, webhook))

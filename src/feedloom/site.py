@@ -173,7 +173,7 @@ class Site:
         if self.settings.webhook_url:
             from feedloom.consumers.webhooks.sender import WebhookSender
 
-            await WebhookSender(self.settings, self.log, progress).run()
+            await WebhookSender(self.settings, self.log, self.data, progress).run()
 
     async def _check_topics(self) -> None:
         await until_available(lambda: refuse_other_topics(self.data.progress, self.log))

@@ -115,6 +115,19 @@ async def test_one_that_is_always_refused_does_not_hold_up_the_others(receiver, 
         assert (len(receiver.taken), len(await api.dead_letters())) == (20, 1)
 
 
+async def test_what_is_deleted_while_the_endpoint_is_down_is_not_sent(receiver, embedded_settings):
+    receiver.answer = lambda _: 503
+    async with working_site(replace(embedded_settings, **receiver.settings, webhook_events="*.created"), None) as api:
+        await turned_on(api)
+        await api.publish(created("ann", text="kept"), created("bob", text="secret", mentions=["ann"]))
+        await eventually(lambda: len(set(receiver.attempts)) == 3)
+        await api.do("DELETE", path("bob"))
+        await eventually(lambda: len(receiver.attempts) > 6 and len(set(receiver.attempts[-3:])) == 1)
+        receiver.answer = lambda _: 204
+        await all_sent(api)
+    assert [webhook["data"]["text"] for webhook in receiver.taken.values()] == ["kept"]
+
+
 async def test_they_start_when_turned_on_and_outlast_a_command_that_lacks_the_settings(receiver, embedded_settings):
     hooked = replace(embedded_settings, **receiver.settings)
     async with open_site(embedded_settings) as site, SiteApi(site) as api:

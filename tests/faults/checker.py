@@ -75,13 +75,15 @@ def _check_webhooks(record):
     """A notification's is sent only if it is shown at that moment, which is certain for a follow that nothing hid."""
     sent = [webhook["data"] for webhook in record.webhooks]
     events = {msgspec.json.encode(data, order="sorted") for data in sent}
+    model = PullModel(record.log)
     for event in record.log:
-        if msgspec.json.encode(_plain(event), order="sorted") not in events:
+        is_erased = event.type in ("post.created", "post.edited") and event.id in model.deleted
+        if not is_erased and msgspec.json.encode(_plain(event), order="sorted") not in events:
             yield f"no webhook came for {event}"
     doubts = [event for event in record.log if event.type in ("follow.removed", "block.added", "mute.added")]
     doubted = {frozenset((event.user, event.target)) for event in doubts}
     told = {(data["actor"], data["user"]) for data in sent if data.get("kind") == "follow"}
-    for pair in PullModel(record.log).follows.keys() - told:
+    for pair in model.follows.keys() - told:
         if frozenset(pair) not in doubted:
             yield f"no webhook came for the notification of the follow {pair}"
 
