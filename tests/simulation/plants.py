@@ -48,10 +48,10 @@ def keep_after_a_turn(read_through):
 
 
 PLANTS = {
-    "celebrities-not-pulled": Plant(1, Coverage, "add_pulled_authors"),
+    "celebrities-not-pulled": Plant(30, Coverage, "add_pulled_authors"),
     "long-fan-outs-dropped": Plant(18, LongFanOut, "finish"),
-    "inbox-version-ignored": Plant(1, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
-    "likes-outlive-erasure": Plant(3, ReactionFacts, "apply", like_whoever_is_deleted),
+    "inbox-version-ignored": Plant(4, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
+    "likes-outlive-erasure": Plant(34, ReactionFacts, "apply", like_whoever_is_deleted),
     "rows-judged-by-source": Plant(0, HomeSources, "worth_loading", judge_by_the_row),
     "likes-before-their-post-lost": Plant(0, WaitingCauses, "add"),
     "heads-miss-deliveries": Plant(10, RedisCache, "add_to_heads", needs_redis=True),

@@ -29,7 +29,7 @@ def met_without_failure(runs):
     return {case for run in runs for case in run["met"]}
 
 
-@pytest.mark.parametrize("seeds", [[1, 3], pytest.param(range(4, 16), marks=pytest.mark.slow)], ids=["few", "many"])
+@pytest.mark.parametrize("seeds", [[0, 2], pytest.param(range(4, 16), marks=pytest.mark.slow)], ids=["few", "many"])
 def test_home_equals_the_pull_query(seeds):
     claims = {f"{kind} claim" for kind in ("whole", "cut", "celebrity", "ended")}
     reasons = set(get_args(Reason)) - {"unknown_post", "filtered"}
