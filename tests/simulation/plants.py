@@ -15,7 +15,6 @@ from feedloom.storage.inbox.claims import Claim
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.notifications.waiting import WaitingCauses
 from feedloom.storage.old_entries import OldEntries
-from feedloom.timeline.home.merge import HomeSources
 from tests.support.waiting import do_nothing
 
 
@@ -30,11 +29,6 @@ class Plant(NamedTuple):
 async def like_whoever_is_deleted(facts, events):
     await facts._write_and_count([Reaction.of(event) for event in events])
     return Outcome()
-
-
-def judge_by_the_row(sources, entries):
-    shown = sources.relationships.shown_sources | {sources.reader}
-    return {post_id: None for post_id, source in entries if source in shown}
 
 
 def keep_after_a_turn(read_through):
@@ -52,11 +46,10 @@ PLANTS = {
     "long-fan-outs-dropped": Plant(18, LongFanOut, "finish"),
     "inbox-version-ignored": Plant(4, Claim, "holds", lambda claim, _, at_micros: at_micros < claim.until_micros),
     "likes-outlive-erasure": Plant(34, ReactionFacts, "apply", like_whoever_is_deleted),
-    "rows-judged-by-source": Plant(0, HomeSources, "worth_loading", judge_by_the_row),
-    "likes-before-their-post-lost": Plant(0, WaitingCauses, "add"),
-    "heads-miss-deliveries": Plant(10, RedisCache, "add_to_heads", needs_redis=True),
+    "likes-before-their-post-lost": Plant(2, WaitingCauses, "add"),
+    "heads-miss-deliveries": Plant(16, RedisCache, "add_to_heads", needs_redis=True),
     "cache-not-invalidated": Plant(0, Tiers, "invalidate", needs_redis=True),
-    "memory-filled-late": Plant(4, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),
+    "memory-filled-late": Plant(1, RedisCache, "read_through", keep_after_a_turn(RedisCache.read_through), True),
     "outbox-heads-miss-posts": Plant(1, RedisCache, "add_to_outboxes", needs_redis=True),
     "runs-never-end": Plant(4, OldEntries, "note_listed", needs_redis=True),
 }

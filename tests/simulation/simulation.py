@@ -62,6 +62,9 @@ class Stepped:
         self._target, self._held = target, held
 
     def __getattr__(self, verb):
+        if verb in ("state", "is_tracking", "sync", "read_through"):  # the last is held at the store's calls inside it
+            return getattr(self._target, verb)
+
         async def hold(*arguments):
             answer = asyncio.get_running_loop().create_future()
             self._held.append((partial(getattr(self._target, verb), *arguments), answer))
