@@ -49,6 +49,9 @@ async def measure(site, report, options):
             )
             await compare(name, usual, "a warm home page", homes)
             await compare(f"{name}, with {MANY_LIKES:,} likes", famous, f"with {FEW_LIKES}", known)
+        report.value(
+            "Likes applied", "a second", statistics.median([await _like_rate(site, workload) for _ in range(5)])
+        )
     report.value("Webhooks to an endpoint that takes 100 ms", "a second", await _webhook_rate(site))
 
 
@@ -61,6 +64,13 @@ def _usual_causes(workload, user):
             LikeAdded(v=1, at=now(), user=fan, post=post.id) for fan in rng.sample(workload.readers, LIKES_A_POST)
         )
     yield from (replace(new_post(fan), reply_to=posts[0].id) for fan in rng.sample(workload.readers, REPLIES))
+
+
+async def _like_rate(site, workload):
+    await seconds_to_apply(site, posts := [new_post(author) for author in workload.readers[:200]])
+    fans = ((fan, post) for post in posts for fan in workload.rng.sample(workload.readers, 20))
+    likes = [LikeAdded(v=1, at=now(), user=fan, post=post.id) for fan, post in fans]
+    return len(likes) / await seconds_to_apply(site, likes)
 
 
 async def _webhook_rate(site):

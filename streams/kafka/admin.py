@@ -1,10 +1,11 @@
 """Kafka's topics and their offsets. Every call here blocks."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
+    Consumer,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
@@ -75,11 +76,17 @@ class KafkaAdmin:
         return {partition: end if found[partition] < 0 else found[partition] for partition, (_, end) in extents.items()}
 
     def committed(self) -> Offsets:
-        group = ConsumerGroupTopicPartitions(self._settings.keyspace_name)
-        with self._group_admin() as admin:
-            [answer] = admin.list_consumer_group_offsets([group], request_timeout=_LONGEST_SECONDS).values()
-            places = answer.result(_READ_SECONDS).topic_partitions
-        return {(self._topics[at.topic], at.partition): at.offset for at in places if at.topic in self._topics}
+        """Asked by a consumer that never joins the group.
+
+        In librdkafka 2.16, an admin client that asks this crashes the process if the coordinator is not ready.
+        """
+        asked = [TopicPartition(*partition) for partition in self._partitions()]
+        options = self._options() | {"group.id": self._settings.keyspace_name, "enable.auto.commit": False}
+        with closing(Consumer(options)) as consumer, self._explaining_errors(consumer):
+            places = consumer.committed(asked, _READ_SECONDS) if asked else []
+            if errors := [at.error for at in places if at.error]:
+                raise KafkaException(errors[0])
+        return {(self._topics[at.topic], at.partition): at.offset for at in places if at.offset != OFFSET_INVALID}
 
     def create_topics(self) -> None:
         """It asks for no change that is not needed, so topics that someone else made take no right to manage them."""
@@ -196,12 +203,14 @@ class KafkaAdmin:
             yield client
 
     def _new_client(self) -> AdminClient:
+        return AdminClient(self._options())
+
+    def _options(self) -> dict[str, Any]:
         options = connection_config(self._settings.kafka, self._settings)
-        options |= {"allow.auto.create.topics": False, "error_cb": self._refusals.note}
-        return AdminClient(options)
+        return options | {"allow.auto.create.topics": False, "error_cb": self._refusals.note}
 
     @contextmanager
-    def _explaining_errors(self, client: AdminClient) -> Iterator[None]:
+    def _explaining_errors(self, client: AdminClient | Consumer) -> Iterator[None]:
         try:
             yield
         except (KafkaException, TimeoutError) as error:

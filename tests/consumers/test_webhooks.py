@@ -5,6 +5,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from feedloom.consumers.webhooks import endpoint, sender
+from feedloom.deploy.doctor import site_checks
 from feedloom.schemas.errors import SetupError
 from feedloom.schemas.settings import Settings
 from feedloom.site import open_site
@@ -126,6 +127,19 @@ async def test_what_is_deleted_while_the_endpoint_is_down_is_not_sent(receiver, 
         receiver.answer = lambda _: 204
         await all_sent(api)
     assert [webhook["data"]["text"] for webhook in receiver.taken.values()] == ["kept"]
+
+
+async def test_the_backlog_shows_in_the_metrics_and_in_doctor(receiver, embedded_settings, monkeypatch):
+    monkeypatch.setattr(site_checks, "_LONG_WAIT_SECONDS", -1)
+    receiver.answer = lambda _: 503
+    async with working_site(replace(embedded_settings, **receiver.settings), None) as api:
+        await turned_on(api)
+        await api.follow("ann", "bob")
+        await api.settle()
+        await eventually(lambda: api.get("/metrics"), lambda answer: "feedloom_webhooks_waiting 1" in answer.text, 20)
+        assert "1 webhooks are waiting" in str(
+            [each async for each in site_checks.check_site(api.site.log, api.site.data)]
+        )
 
 
 async def test_they_start_when_turned_on_and_outlast_a_command_that_lacks_the_settings(receiver, embedded_settings):
