@@ -78,7 +78,7 @@ def _check_webhooks(record):
     model = PullModel(record.log)
     for event in record.log:
         is_erased = event.type in ("post.created", "post.edited") and event.id in model.deleted
-        if not is_erased and msgspec.json.encode(_plain(event), order="sorted") not in events:
+        if not (is_erased or event.backfill) and msgspec.json.encode(_plain(event), order="sorted") not in events:
             yield f"no webhook came for {event}"
     doubts = [event for event in record.log if event.type in ("follow.removed", "block.added", "mute.added")]
     doubted = {frozenset((event.user, event.target)) for event in doubts}
