@@ -157,6 +157,6 @@ async def test_rebuilding(api, tmp_path, expired):
             await switch_to(api)
             assert (await new.json("/v1/status"))["expired_unread"] == 0
     async with open_site(rebuilt) as site:
-        await compare_everything(site.data, history, is_imported=expired)
+        await compare_everything(site.data, history, imported=history.events if expired else ())
     async with connect(rebuilt) as (store, _):
         await store.drop()

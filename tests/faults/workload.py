@@ -9,10 +9,11 @@ from contextlib import suppress
 import asyncpg
 import httpx
 
-from feedloom.schemas.times import system_clock
+from feedloom.schemas.times import SECOND, system_clock
 from tests.faults.record import NEVER, Page, Write
 from tests.support.postgres import connection
 from tests.support.sites import path
+from tests.support.waiting import eventually
 
 PATIENCE_SECONDS = 6
 PAUSE_SECONDS = 0.25
@@ -31,9 +32,16 @@ class Workload:
         acting = asyncio.gather(self._watch_lag(), *map(self._write, users), *map(self._read, users))
         try:
             await faults
+            with suppress(AssertionError):  # the checker reports it
+                await eventually(self._has_page_after_lag_0, seconds=30)
         finally:
             self._stop.set()
             await acting
+
+    def _has_page_after_lag_0(self):
+        """On a busy machine, a short run can end before one."""
+        lag_0, pages = self._record.lag_0, self._record.pages
+        return lag_0 and pages and pages[-1].start > lag_0[0][1] + SECOND
 
     async def _write(self, user):
         rng = random.Random(f"{self._record.seed} {self._record.users.index(user)}")

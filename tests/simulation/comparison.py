@@ -205,9 +205,11 @@ async def compare_relations(data, model, user, limit):
         assert profile.counts == ProfileCounts(*counts), f"profile of {user}"
 
 
-async def compare_everything(data, history, *, is_imported=False):
+async def compare_everything(data, history, imported=()):
+    """`imported` are those of its events that came through an export, and so notify nobody."""
     await skip_the_second(data)
-    model = PullModel([replace(each, backfill=True) for each in history.events] if is_imported else history.events)
+    silent = set(map(id, imported))
+    model = PullModel([replace(each, backfill=True) if id(each) in silent else each for each in history.events])
     for user in history.users:
         await compare_home(data, model, user, 20)
         await compare_relations(data, model, user, 20)

@@ -179,9 +179,9 @@ async def test_a_site_moves_between_the_modes_and_back(servers, tmp_path):
         await move(first, cluster)
         await api.publish(*history.events[1::2])
         await move(cluster, last)
-        await compare_everything(api.site.data, history, is_imported=True)
+        await compare_everything(api.site.data, history, imported=history.events[::2])
     async with working_site(last, None) as api:
-        await compare_everything(api.site.data, history, is_imported=True)
+        await compare_everything(api.site.data, history, imported=history.events)
         await api.publish(*history.events)
         await api.settle()
-        await compare_everything(api.site.data, history, is_imported=True)
+        await compare_everything(api.site.data, history)
