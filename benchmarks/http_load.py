@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import statistics
 import time
 from contextlib import asynccontextmanager, nullcontext
 from typing import NamedTuple
@@ -96,6 +97,15 @@ async def one_at_a_time(port, requests):
     """The milliseconds of each."""
     async with connected(port) as [connection]:
         return [await connection.milliseconds(request) for request in requests]
+
+
+async def alternating_medians(port, requests, others, rounds, *, warm_up):
+    """For each of the two, its median milliseconds in each round that follows the `warm_up` rounds."""
+    medians = [
+        [statistics.median(await one_at_a_time(port, each)) for each in (requests, others)]
+        for _ in range(warm_up + rounds)
+    ]
+    return zip(*medians[warm_up:], strict=True)
 
 
 async def peak_rate(port, requests, seconds, finished=None, *, connections=PEAK_CONNECTIONS, meter=None):

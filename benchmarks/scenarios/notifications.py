@@ -9,7 +9,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from benchmarks.harness import api, home_of, new_post, now, publish, seconds_to_apply, wait_for_compactions, worker
-from benchmarks.http_load import Request, answers, one_at_a_time
+from benchmarks.http_load import Request, alternating_medians, answers
 from benchmarks.scenarios.uniform import Workload
 from feedloom.schemas.events import FollowAdded, LikeAdded
 from feedloom.streams.webhooks import stored_switch
@@ -21,11 +21,7 @@ WEBHOOKS, ENDPOINT_SECONDS = 10_000, 0.1
 
 async def measure(site, report, options):
     async def compare(name, requests, against, others):
-        rounds = [
-            [statistics.median(await one_at_a_time(server.port, each)) for each in (requests, others)]
-            for _ in range(3 + options.rounds)
-        ]
-        times, other_times = zip(*rounds[3:], strict=True)
+        times, other_times = await alternating_medians(server.port, requests, others, options.rounds, warm_up=3)
         report.compare(name, "ms", times, against, other_times)
 
     workload = Workload()

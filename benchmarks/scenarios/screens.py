@@ -1,13 +1,12 @@
 """Threads, muted words and the lists around a post, each beside a warm home page."""
 
 import random
-import statistics
 import string
 
 from msgspec.structs import replace
 
 from benchmarks.harness import api, home_of, new_post, now, seconds_to_apply, wait_for_compactions, worker
-from benchmarks.http_load import Request, answers, one_at_a_time
+from benchmarks.http_load import Request, alternating_medians, answers
 from benchmarks.scenarios.uniform import Workload
 from feedloom.schemas.events import LikeAdded, UserUpdated
 
@@ -37,11 +36,7 @@ async def measure(site, report, options):
             assert len(page["items"]) >= 20 or len(page["ancestors"]) == 100, name
             timed[name] = [Request(path)] * READERS
         for name, requests in timed.items():
-            rounds = [
-                [statistics.median(await one_at_a_time(server.port, each)) for each in (requests, homes)]
-                for _ in range(1 + options.rounds)
-            ]
-            times, home_times = zip(*rounds[1:], strict=True)
+            times, home_times = await alternating_medians(server.port, requests, homes, options.rounds, warm_up=1)
             report.compare(name, "ms", times, "a warm home page", home_times)
 
 

@@ -19,7 +19,7 @@ from benchmarks.harness import (
     wait_for_lag_0,
     worker,
 )
-from benchmarks.http_load import Request, answers, connected, one_at_a_time
+from benchmarks.http_load import Request, alternating_medians, answers, connected
 from benchmarks.scenarios.audiences import fans_of, load_followers
 from feedloom.runtime.concurrency import bounded_map, chunks
 from feedloom.schemas.events import FollowAdded, GroupUpdated, ListAdded, MemberAdded, PostCreated, TagFollowed
@@ -37,11 +37,7 @@ MONTH_MS = 30 * 86_400_000
 
 async def measure(site, report, options):
     async def compare(name, requests, against, others):
-        rounds = [
-            [statistics.median(await one_at_a_time(server.port, each)) for each in (requests, others)]
-            for _ in range(3 + options.rounds)
-        ]
-        times, other_times = zip(*rounds[3:], strict=True)
+        times, other_times = await alternating_medians(server.port, requests, others, options.rounds, warm_up=3)
         report.compare(name, "ms", times, against, other_times)
 
     with worker(site.settings), api(site.settings, processes=1) as server:
