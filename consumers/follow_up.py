@@ -13,7 +13,7 @@ from msgspec import Raw
 from feedloom.facts.causes import CauseWriter
 from feedloom.runtime.concurrency import bounded_map, chunks
 from feedloom.schemas.events import NOTIFICATION_CREATED, Event
-from feedloom.storage.notifications.cause import Cause
+from feedloom.storage.notifications.cause import UNTIMED, Cause
 from feedloom.storage.notifications.groups import Causes, Standing
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.log import Log
@@ -48,7 +48,7 @@ class FollowUp:
         by_user: dict[str, list[Cause]] = defaultdict(list)
         for cause in dict.fromkeys(causes):
             by_user[cause.user].append(cause)
-        standing = await self._data.cause_groups.standing([c for c in causes if c.kind not in ("post", "custom")])
+        standing = await self._data.cause_groups.standing([c for c in causes if c.kind not in UNTIMED])
         found = await bounded_map(partial(self._shown_to, standing), by_user.items(), _USERS_AT_ONCE)
         return [webhook for webhooks in found for webhook in webhooks]
 

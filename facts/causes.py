@@ -7,13 +7,12 @@ from feedloom.schemas import events
 from feedloom.schemas.events import Event
 from feedloom.schemas.fields import BOOKMARK
 from feedloom.schemas.ids import created_micros, key_digest
-from feedloom.storage.notifications.cause import OF_FOLLOWS, Cause, CauseKind
+from feedloom.storage.notifications.cause import OF_FOLLOWS, UNTIMED, Cause, CauseKind
 from feedloom.storage.notifications.times import is_first
 from feedloom.storage.notifications.waiting import NewCause
 from feedloom.storage.repositories import Repositories
 
 _WAITING_AT_ONCE = 1_000
-_UNTIMED = ("post", "custom")  # a post is made once, and a custom notification keeps its own time
 
 
 class CauseWriter:
@@ -37,12 +36,12 @@ class CauseWriter:
 
     async def _firsts_among(self, caused: Sequence[NewCause], changed: Sequence[Cause]) -> list[NewCause]:
         """Puts those in their groups that are the first time of their act, and are recent enough to be shown."""
-        data, timed = self._data, [each.cause for each in caused if each.cause.kind not in _UNTIMED]
+        data, timed = self._data, [each.cause for each in caused if each.cause.kind not in UNTIMED]
         times, oldest = (
             await data.cause_times.note(timed, {cause.act for cause in changed}),
             data.notifications.oldest_micros,
         )
-        firsts = [each for each in caused if each.cause.kind in _UNTIMED or is_first(each.cause, times)]
+        firsts = [each for each in caused if each.cause.kind in UNTIMED or is_first(each.cause, times)]
         firsts = [each for each in firsts if each.cause.micros >= oldest]
         await data.cause_groups.add([each.cause for each in firsts], data.notifications.row_seconds)
         groups = {c._replace(micros=at).group for c in changed for at in times.get((c.act, c.kind), ()) if at >= oldest}

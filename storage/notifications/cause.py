@@ -8,6 +8,7 @@ from feedloom.schemas.times import DAY
 CauseKind = Literal["reaction", "repost", "follow", "follow_request", "follow_accepted", "post", "custom"]
 """A `post` is a reply, a quote or a mention. Which one is settled when it is read, since its parent may come later."""
 
+UNTIMED = ("post", "custom")  # a post is made once, and a custom notification keeps its own time
 GROUPED_BY_DAY = ("reaction", "repost", "follow")
 OF_FOLLOWS: tuple[CauseKind, ...] = ("follow", "follow_request", "follow_accepted")
 

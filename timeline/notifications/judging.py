@@ -7,7 +7,7 @@ from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.views import NotificationKind
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.users import StoredUser
-from feedloom.storage.notifications.cause import Cause
+from feedloom.storage.notifications.cause import UNTIMED, Cause
 from feedloom.storage.notifications.custom import Custom, custom_name
 from feedloom.storage.notifications.groups import Causes, Standing
 from feedloom.storage.repositories import Repositories
@@ -41,7 +41,7 @@ class Judge:
         """Those with a cause to show, each with its latest. `causes` stand in for all that the groups have."""
         data, common = self._data, {name: Cause.of_group(name) for name in names}
         newest, customs = dict(causes or {}), dict[str, Custom]()
-        timed = [name for name, cause in common.items() if cause.kind not in ("post", "custom") and causes is None]
+        timed = [name for name, cause in common.items() if cause.kind not in UNTIMED and causes is None]
         custom_names = {name: custom_name(c.user, c.detail) for name, c in common.items() if c.kind == "custom"}
         await data.tiers.fetch_after_sync(
             data.cause_groups.newest.want(timed, newest),
