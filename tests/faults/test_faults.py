@@ -62,7 +62,8 @@ def forget_a_write(record):
 
 def show_private_posts(record):
     private = [e for e in record.log if e.type == "post.created" and e.visibility == "private"]
-    record.pages[-1].posts = [(post.id, post.text) for post in private]
+    for page in record.pages[-len(record.users) :]:
+        page.posts = [(post.id, post.text) for post in private]
 
 
 def leave_holes(record):

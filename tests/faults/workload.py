@@ -25,23 +25,28 @@ RELATIONS = [("follow", "following", 0.7)] * 3 + [("block", "blocks", 0.2), ("mu
 class Workload:
     def __init__(self, http, urls, record, settings):
         self._http, self._urls, self._record, self._settings = http, urls, record, settings
-        self._posts, self._numbers, self._stop = [], itertools.count(), asyncio.Event()
+        self._posts, self._numbers = [], itertools.count()
+        self._stop_writing, self._stop_reading = asyncio.Event(), asyncio.Event()
 
     async def run_beside(self, faults):
+        """Reading outlasts writing, since a busy machine may reach a lag of 0 only then."""
         users = self._record.users
-        acting = asyncio.gather(self._watch_lag(), *map(self._write, users), *map(self._read, users))
+        writing = asyncio.gather(*map(self._write, users))
+        reading = asyncio.gather(self._watch_lag(), *map(self._read, users))
         try:
             await faults
-            with suppress(AssertionError):  # the checker reports it
-                await eventually(self._has_page_after_lag_0, seconds=30)
+            self._stop_writing.set()
+            await writing
+            written = system_clock()
+            await eventually(lambda: self._has_pages_sure_of(written), seconds=180)
         finally:
-            self._stop.set()
-            await acting
+            self._stop_writing.set()
+            self._stop_reading.set()
+            await asyncio.gather(writing, reading)
 
-    def _has_page_after_lag_0(self):
-        """On a busy machine, a short run can end before one."""
-        lag_0, pages = self._record.lag_0, self._record.pages
-        return lag_0 and pages and pages[-1].start > lag_0[0][1] + SECOND
+    def _has_pages_sure_of(self, written):
+        sure = min((came + SECOND for asked, came in self._record.lag_0 if asked > written), default=NEVER)
+        return sum(page.start > sure for page in self._record.pages) >= len(self._record.users)
 
     async def _write(self, user):
         rng = random.Random(f"{self._record.seed} {self._record.users.index(user)}")
@@ -57,7 +62,7 @@ class Workload:
         for target in rng.sample(self._others(user), 4):
             await self._toggle(rng, "follow", "following", user, "target", target, True)
         leaves_at = rng.randrange(20, 50) if user == self._record.users[-1] else None
-        for turn in itertools.takewhile(lambda _: not self._stop.is_set(), itertools.count()):
+        for turn in itertools.takewhile(lambda _: not self._stop_writing.is_set(), itertools.count()):
             if turn == leaves_at:
                 await self._send(rng, "DELETE", path(user), {"type": "user.deleted", "user": user})
             await rng.choices(list(acts), list(acts.values()))[0](rng, user)
@@ -153,7 +158,7 @@ class Workload:
     async def _read(self, user):
         rng = random.Random(f"{self._record.seed} reads {self._record.users.index(user)}")
         await asyncio.sleep(rng.choice([0, 0, 0, 10]))  # some begin dormant
-        while not self._stop.is_set():
+        while not self._stop_reading.is_set():
             start = system_clock()
             if page := await self._get(rng, path(user, "home")):
                 inner = [post[link] for post in page["items"] for link in ("repost_of", "quote_of") if post[link]]
@@ -164,7 +169,7 @@ class Workload:
 
     async def _watch_lag(self):
         rng = random.Random(self._record.seed)
-        while not self._stop.is_set():
+        while not self._stop_reading.is_set():
             start = system_clock()
             if (status := await self._get(rng, "/v1/status")) and status["lag"] == 0:
                 self._record.lag_0.append((start, system_clock()))
