@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from feedloom.facts.kinds import Facts
 from feedloom.facts.later_acts import dated_after_earlier_acts
 from feedloom.runtime.concurrency import chunks
-from feedloom.schemas.errors import NotFound, Unavailable
 from feedloom.schemas.events import Event
 from feedloom.schemas.times import from_micros
 from feedloom.storage.facts.registers import FINAL
@@ -22,6 +21,7 @@ from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.admission import admit_lines, checked_message
 from feedloom.streams.log import Log
+from feedloom_client.errors import NotFound, Unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -1,11 +1,11 @@
 """Adding a user to a list, and removing them."""
 
 from feedloom.actions.committer import Committer
-from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.events import AnyListEvent, ListAdded, ListRemoved
 from feedloom.schemas.settings import Settings
 from feedloom.storage.facts.lists import list_name
 from feedloom.storage.repositories import Repositories
+from feedloom_client.errors import InvalidValue
 
 
 class ListActions:

@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from feedloom.actions.committer import Committer
-from feedloom.schemas.errors import InvalidValue, NotFound
 from feedloom.schemas.events import NotificationSent, NotificationsSeen, check_dates
-from feedloom.schemas.ids import is_serial, parse_post_name
+from feedloom.schemas.ids import is_serial
 from feedloom.storage.repositories import Repositories
+from feedloom_client.errors import InvalidValue, NotFound
+from feedloom_client.names import parse_post_name
 
 
 class NotificationActions:

@@ -11,7 +11,6 @@ import msgspec
 from feedloom.actions.committer import Committer
 from feedloom.facts.new_post import NewPostWriter
 from feedloom.runtime.concurrency import bounded_map, first
-from feedloom.schemas.errors import Conflict, Forbidden, InvalidValue, NotFound
 from feedloom.schemas.events import (
     LINK_FIELDS,
     PostCreated,
@@ -20,9 +19,8 @@ from feedloom.schemas.events import (
     PostHidden,
     PostUnhidden,
 )
-from feedloom.schemas.ids import PostName, created_micros, group_source, parse_post_name
+from feedloom.schemas.ids import created_micros, group_source
 from feedloom.schemas.times import SECOND, from_micros
-from feedloom.schemas.views import Post
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import StoredPost, as_stored
 from feedloom.storage.facts.post_keys import key_name, repost_name, request_name
@@ -30,6 +28,9 @@ from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.feeds.groups import GroupReads
 from feedloom.timeline.post_reads import PostReads
+from feedloom_client.errors import Conflict, Forbidden, InvalidValue, NotFound
+from feedloom_client.names import PostName, parse_post_name
+from feedloom_client.views import Post
 
 _REQUEST = "Idempotency-Key"
 _PUBLISHING_MICROS = 5 * SECOND

@@ -2,12 +2,12 @@
 
 from feedloom.actions.committer import Committer
 from feedloom.actions.posts import acted_on
-from feedloom.schemas.errors import Forbidden, NotFound
 from feedloom.schemas.events import reaction_event
-from feedloom.schemas.fields import BOOKMARK, LIKE
 from feedloom.schemas.settings import Settings, split_list
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_reads import PostReads
+from feedloom_client.errors import Forbidden, NotFound
+from feedloom_client.names import BOOKMARK, LIKE
 
 
 class ReactionActions:

@@ -6,11 +6,11 @@ from msgspec.structs import asdict
 
 from feedloom.actions.committer import Committer
 from feedloom.facts.relations import ADDED_AND_REMOVED
-from feedloom.schemas.errors import Forbidden, InvalidValue, NotFound
 from feedloom.schemas.events import AnyRelationEvent, FollowAdded, FollowRequested
 from feedloom.schemas.times import SECOND, from_micros
 from feedloom.storage.facts.relations import Follow, Relation, RelationKind
 from feedloom.storage.repositories import Repositories
+from feedloom_client.errors import Forbidden, InvalidValue, NotFound
 
 _MILLISECOND = SECOND // 1_000
 _WRITE_MICROS = 2 * SECOND

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from feedloom.actions.committer import Committer
-from feedloom.schemas.errors import Forbidden, InvalidValue
 from feedloom.schemas.events import GroupUpdated, MemberAdded, MemberRemoved, TagFollowed, TagUnfollowed
 from feedloom.schemas.ids import GROUP_PREFIX, TAG_PREFIX, group_source, tag_source
 from feedloom.schemas.settings import Settings
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.feeds.groups import GroupReads
+from feedloom_client.errors import Forbidden, InvalidValue
 
 
 class SubscriptionActions:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from feedloom.actions.committer import Committer
-from feedloom.schemas.errors import Forbidden
 from feedloom.schemas.events import UserDeleted, UserSuspended, UserUnsuspended, UserUpdated
 from feedloom.storage.repositories import Repositories
+from feedloom_client.errors import Forbidden
 
 
 class UserActions:

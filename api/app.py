@@ -6,10 +6,8 @@ from typing import Any
 from litestar import Litestar, get
 from litestar.config.cors import CORSConfig
 from litestar.di import Provide
-from litestar.openapi import OpenAPIConfig
 from litestar.types import ASGIApp
 
-from feedloom import __version__
 from feedloom.api.access.gate import Access, Gate
 from feedloom.api.access.suspensions import refuse_suspended_writer
 from feedloom.api.middleware.caching import private_by_default
@@ -18,24 +16,18 @@ from feedloom.api.middleware.head_requests import answer_head_as_get
 from feedloom.api.middleware.shedding import Shedding
 from feedloom.api.openapi.document import build_document
 from feedloom.api.problems import problem_response
-from feedloom.api.routes import (
-    groups,
-    home,
-    lists,
-    notifications,
-    pages,
-    posts,
-    reactions,
-    relations,
-    site,
-    tags,
-    users,
-)
+from feedloom.api.routes import pages
 from feedloom.api.routes.inputs import AnyRequest, route_on_raw_path
+from feedloom.api.routes.listing import API_ROUTES
 from feedloom.api.services import Services
 from feedloom.schemas.fields import REQUEST_BYTES
 
-_ROUTE_GROUPS = (home, posts, reactions, users, relations, tags, groups, lists, notifications, site, pages)
+_document = cache(build_document)
+
+
+@get("/openapi.json", access=Access.ANYONE)
+async def openapi_json() -> dict[str, Any]:
+    return _document()
 
 
 def build_app(services: Services, gate: Gate | None = None) -> ASGIApp:
@@ -45,29 +37,16 @@ def build_app(services: Services, gate: Gate | None = None) -> ASGIApp:
         await gate.guard(request)
         await refuse_suspended_writer(request, services.user_actions)
 
-    def assemble(openapi: OpenAPIConfig | None) -> Litestar:
-        return Litestar(
-            [*(route for group in _ROUTE_GROUPS for route in group.ROUTES), openapi_json],
-            dependencies={"services": Provide(lambda: services, sync_to_thread=False)},
-            before_request=guard,
-            cors_config=_cors(gate.origins.allowed),
-            exception_handlers={Exception: problem_response},
-            request_max_body_size=REQUEST_BYTES,
-            logging_config=None,
-            openapi_config=openapi,
-        )
-
-    @cache
-    def document() -> dict[str, Any]:
-        """From an app that is never served: with this config, Litestar adds pages that load scripts from elsewhere."""
-        config = OpenAPIConfig("Feedloom", __version__, operation_id_creator=lambda handler, *_: handler.handler_name)
-        return build_document(assemble(config))
-
-    @get("/openapi.json", include_in_schema=False, access=Access.ANYONE)
-    async def openapi_json() -> dict[str, Any]:
-        return document()
-
-    framework = assemble(None)
+    framework = Litestar(
+        [*API_ROUTES, *pages.ROUTES, openapi_json],
+        dependencies={"services": Provide(lambda: services, sync_to_thread=False)},
+        before_request=guard,
+        cors_config=_cors(gate.origins.allowed),
+        exception_handlers={Exception: problem_response},
+        request_max_body_size=REQUEST_BYTES,
+        logging_config=None,
+        openapi_config=None,
+    )
     app: ASGIApp = DirectRoutes(private_by_default(route_on_raw_path(framework)), framework, services, guard)
     app = Shedding(app, services.settings, services.metrics, cors=bool(gate.origins.allowed))
     return answer_head_as_get(app)

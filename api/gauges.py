@@ -5,10 +5,10 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TypeVar
 
-from feedloom.schemas.errors import FeedloomError
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.backlog import measure_backlog
 from feedloom.streams.log import Log
+from feedloom_client.errors import FeedloomError
 
 T = TypeVar("T")
 

@@ -14,15 +14,15 @@ from feedloom.api.access.caller import Caller
 from feedloom.api.server.open_files import most_connections
 from feedloom.runtime.concurrency import together
 from feedloom.runtime.metrics import Metrics
-from feedloom.schemas.errors import PollExpired, RateLimited, Unavailable
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.views import PostReference, StreamEvent
 from feedloom.streams.tail import Position, offset_in
 from feedloom.timeline.cursors import PollToken, encode_cursor
 from feedloom.timeline.filters import PostFilter
 from feedloom.timeline.live.recent_changes import RecentChanges
 from feedloom.timeline.live.unread import UnreadCounts, UnreadWatch
 from feedloom.timeline.live.updates import LiveUpdates
+from feedloom_client.errors import PollExpired, RateLimited, Unavailable
+from feedloom_client.views import PostReference, StreamEvent
 
 _STREAMING_TICK_SECONDS, _POLLING_TICK_SECONDS = 0.1, 0.2
 _UNREAD_TICK_SECONDS = 0.4

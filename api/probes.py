@@ -11,7 +11,7 @@ from feedloom.api.problems import problem_response, send_json, send_unavailable
 from feedloom.runtime.metrics import MEDIA_TYPE
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import system_clock
-from feedloom.schemas.views import Health
+from feedloom_client.views import Health
 
 
 def worker_app(

@@ -9,8 +9,8 @@ from litestar.exceptions import HTTPException, ValidationException
 from litestar.types import Send
 
 from feedloom.api.routes.inputs import AnyRequest
-from feedloom.schemas.errors import ERRORS_BY_STATUS, SetupError
-from feedloom.schemas.views import Problem
+from feedloom_client.errors import ERRORS_BY_STATUS, SetupError
+from feedloom_client.views import Problem
 
 logger = logging.getLogger(__name__)
 

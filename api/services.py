@@ -14,7 +14,6 @@ from feedloom.api.open_streams import OpenStreams
 from feedloom.api.user_exports import UserExports
 from feedloom.facts.kinds import Facts
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.views import Status
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.backlog import measure_backlog
 from feedloom.streams.log import Log
@@ -32,6 +31,7 @@ from feedloom.timeline.profiles import Profiles
 from feedloom.timeline.ranked.feed import RankedFeed
 from feedloom.timeline.reaction_pages import ReactionPages
 from feedloom.timeline.threads.page import Threads
+from feedloom_client.views import Status
 
 
 class Services:

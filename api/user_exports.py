@@ -4,9 +4,9 @@ from collections.abc import AsyncGenerator
 
 from feedloom.facts.kinds import Facts
 from feedloom.runtime.concurrency import async_chunks
-from feedloom.schemas.errors import NotFound, RateLimited, Unavailable
 from feedloom.storage.repositories import Repositories
 from feedloom.transfer.export import export_line, export_user
+from feedloom_client.errors import NotFound, RateLimited, Unavailable
 
 _AT_ONCE = 4
 _LINES_PER_PART = 100

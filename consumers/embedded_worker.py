@@ -7,11 +7,11 @@ from functools import partial
 
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.topics import CONSUMED_TOPICS, Topic
 from feedloom.storage.progress.offsets import Progress
 from feedloom.streams.embedded.log import EmbeddedLog
 from feedloom.streams.trimming import keep_trimming
+from feedloom_client.errors import Unavailable
 
 _RECORDS_PER_READ = 500
 _POLL_SECONDS = 0.1

@@ -13,7 +13,7 @@ from feedloom.consumers.offset_tracker import Acknowledge, OffsetTracker, Ticket
 from feedloom.facts.outcome import Outcome, Remainder
 from feedloom.runtime.metrics import Metrics
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import Damaged, InvalidInput, InvalidValue
+from feedloom.schemas.errors import Damaged
 from feedloom.schemas.events import Event, PostCreated, decode_step
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, system_clock
@@ -21,6 +21,7 @@ from feedloom.schemas.topics import FACT_TOPICS, Partition, Topic
 from feedloom.storage.progress.offsets import Progress
 from feedloom.streams.log import Message, Record
 from feedloom.streams.upgrade_notes import Upgrade
+from feedloom_client.errors import InvalidInput, InvalidValue
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import logging
 import time
 from typing import Protocol
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.topics import Offsets, Partition
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.backlog import waiting_records
 from feedloom.streams.log import Log
+from feedloom_client.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 import psutil
 from filelock import FileLock, Timeout
 
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.settings import Settings, parse_addresses
 from feedloom.schemas.tables import META
+from feedloom_client.errors import SetupError
 
 _MOST_NAMED = 20
 _WATCHED_SECONDS = 2

@@ -5,12 +5,12 @@ from collections.abc import AsyncGenerator, Collection, Iterator, Mapping, Seque
 from feedloom.runtime.concurrency import async_chunks
 from feedloom.schemas import events
 from feedloom.schemas.events import Event
-from feedloom.schemas.fields import BOOKMARK
 from feedloom.schemas.ids import created_micros, key_digest
 from feedloom.storage.notifications.cause import OF_FOLLOWS, UNTIMED, Cause, CauseKind
 from feedloom.storage.notifications.times import is_first
 from feedloom.storage.notifications.waiting import NewCause
 from feedloom.storage.repositories import Repositories
+from feedloom_client.names import BOOKMARK
 
 _WAITING_AT_ONCE = 1_000
 

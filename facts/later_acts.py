@@ -5,10 +5,10 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from feedloom.facts.kinds import Facts
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import MAX_AHEAD_MICROS, Event
 from feedloom.schemas.times import from_micros
 from feedloom.storage.repositories import Repositories
+from feedloom_client.errors import Unavailable
 
 
 async def dated_after_earlier_acts(event: Event, facts: Facts, data: Repositories) -> Event:

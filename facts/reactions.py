@@ -6,12 +6,12 @@ from feedloom.facts.interface import ErasureStage, FactKind, Place
 from feedloom.facts.outcome import Outcome
 from feedloom.runtime.concurrency import first, together
 from feedloom.schemas.events import AnyReactionEvent, Event, reaction_event
-from feedloom.schemas.fields import LIKE
 from feedloom.schemas.tables import REACTIONS
 from feedloom.schemas.times import from_micros
 from feedloom.storage.counts.members import Members
 from feedloom.storage.facts.reactions.cells import LIKES, OTHER_KINDS, Reaction, register_position, stored_reaction
 from feedloom.storage.facts.registers import FINAL
+from feedloom_client.names import LIKE
 
 
 class ReactionFacts(FactKind[AnyReactionEvent]):

@@ -5,12 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.fields import (
-    LIKE,
     PROFILE_EXTRA_BYTES,
-    Extra,
-    GroupAccess,
     Id,
     Interests,
     Mentions,
@@ -20,23 +16,16 @@ from feedloom.schemas.fields import (
     Text,
     Time,
     Url,
-    Visibility,
     Word,
     check_extra,
     decode_json,
-    parse_word,
 )
-from feedloom.schemas.ids import (
-    MAX_POST_ID,
-    created_micros,
-    group_source,
-    parse_tag,
-    parse_user_id,
-    spell_post_id,
-    tag_source,
-)
+from feedloom.schemas.ids import created_micros, group_source, parse_tag, spell_post_id, tag_source
 from feedloom.schemas.times import NO_TIME, SECOND, to_micros
 from feedloom.schemas.topics import Topic
+from feedloom_client.errors import InvalidValue
+from feedloom_client.names import LIKE, MAX_POST_ID, parse_user_id, parse_word
+from feedloom_client.views import Extra, GroupAccess, Visibility
 
 LINK_FIELDS = ("reply_to", "quote_of", "repost_of")
 POST_ID_FIELDS = ("id", "post", *LINK_FIELDS)

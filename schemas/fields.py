@@ -3,13 +3,16 @@
 import re
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta
 
-from feedloom.schemas.errors import InvalidValue, Malformed, Misspelt
+from feedloom.schemas.errors import Misspelt
 from feedloom.schemas.near_misses import CERTAIN, meant_name
+from feedloom_client.errors import InvalidValue, Malformed
+from feedloom_client.names import WORD_PATTERN
+from feedloom_client.views import Extra
 
 T = TypeVar("T")
 
@@ -19,10 +22,6 @@ TEXT_CHARACTERS = 10_000
 EXTRA_BYTES = 16 * 2**10
 PROFILE_EXTRA_BYTES = 4 * 2**10
 EXTRA_LEVELS = 32
-THREAD_DEPTH = 50
-WORD_PATTERN = "^[a-z0-9_]{1,32}$"
-LIKE, BOOKMARK = "like", "bookmark"
-CREDENTIAL = re.compile("[!-~]+")
 _CAUSE_CHARACTERS = 200
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -32,8 +31,6 @@ else:
     Id = str | int
 
 Time = Annotated[datetime, Meta(tz=True)]
-Visibility = Literal["public", "followers", "private"]
-GroupAccess = Literal["open", "closed", "hidden"]
 Text = Annotated[str, Meta(max_length=TEXT_CHARACTERS)]
 Label = Annotated[str, Meta(max_length=100)]
 Tags = Annotated[list[Label], Meta(max_length=32)]
@@ -43,13 +40,6 @@ Mentions = Annotated[list[Id], Meta(max_length=50)]
 Word = Annotated[str, Meta(pattern=WORD_PATTERN)]
 Name = Annotated[str, Meta(max_length=200)]
 Url = Annotated[str, Meta(max_length=2_000)]
-Extra = dict[str, Any]
-
-
-def parse_word(value: str, field: str) -> str:
-    if not (isinstance(value, str) and re.fullmatch(WORD_PATTERN, value)):
-        raise InvalidValue(f"{field}: expected 1 to 32 of a-z, 0-9 and _, not {str(value)[:40]!a}")
-    return value
 
 
 def check_extra(extra: Extra, most_bytes: int = EXTRA_BYTES) -> None:
@@ -72,13 +62,6 @@ def check_extra(extra: Extra, most_bytes: int = EXTRA_BYTES) -> None:
 
 def _children(node: Extra | list[Any]) -> Iterable[Any]:
     return node.values() if isinstance(node, dict) else node
-
-
-def bearer(credential: str) -> str:
-    """Checked here, since an HTTP library would repeat a bad header, secret and all, in its error."""
-    if not CREDENTIAL.fullmatch(credential := credential.strip()):
-        raise InvalidValue("the key or token has spaces, or characters that are not ASCII")
-    return f"Bearer {credential}"
 
 
 def decode_json(decoder: msgspec.json.Decoder[T], raw: bytes) -> T:

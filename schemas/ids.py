@@ -8,63 +8,25 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.words import fold_tag
-
-USER_ID_CHARACTERS = 128
+from feedloom_client.errors import InvalidValue
+from feedloom_client.names import parse_post_id
 
 EPOCH_MS = 946_684_800_000  # 2000-01-01T00:00:00Z
 NODE_BITS = 10
 SEQUENCE_BITS = 12
 LEASED_NODES = 512  # the upper half belongs to outside producers
 OUTSIDE_BITS = NODE_BITS - 1 + SEQUENCE_BITS
-MAX_POST_ID = 2**63 - 1
-KEY_PREFIX = "key:"
 GROUP_PREFIX, TAG_PREFIX = "group/", "tag/"
 FOLLOWED_TAG_CHARACTERS = 200  # folding can lengthen a post's tag of 100
 
-PostName = int | str
-"""A post's id, or its key."""
-
-_FORBIDDEN_IN_USER_ID = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_DECIMAL = re.compile("[0-9]{1,19}")
 _PLAINLY_A_POST_ID = re.compile("[1-8][0-9]{0,18}")
-
-
-def parse_user_id(value: str | int, field: str) -> str:
-    if type(value) is str and value.isalnum() and len(value) <= USER_ID_CHARACTERS:
-        return value
-    if not isinstance(value, str) and type(value) is not int:  # or None would become a user
-        raise InvalidValue(f"{field}: an id is a string or an integer, not {type(value).__name__}")
-    text = str(value)
-    if not 0 < len(text) <= USER_ID_CHARACTERS:
-        raise InvalidValue(f"{field}: an id has 1 to {USER_ID_CHARACTERS} characters, not {len(text)}")
-    if found := _FORBIDDEN_IN_USER_ID.search(text):
-        raise InvalidValue(f"{field}: an id cannot contain {found.group()!a}")
-    if text != text.strip():
-        raise InvalidValue(f"{field}: an id cannot begin or end with white space")
-    if text in (".", ".."):
-        raise InvalidValue(f"{field}: an id cannot be '.' or '..'")
-    return text
-
-
-def parse_post_id(value: str | int, field: str) -> int:
-    text = str(value)
-    if not _DECIMAL.fullmatch(text) or not 0 < int(text) <= MAX_POST_ID:
-        raise InvalidValue(f"{field}: a post id is a decimal number from 1 to {MAX_POST_ID}")
-    return int(text)
 
 
 def spell_post_id(value: str | int, field: str) -> str:
     if type(value) is str and _PLAINLY_A_POST_ID.fullmatch(value):
         return value
     return str(parse_post_id(value, field))
-
-
-def parse_post_name(value: str | int, field: str) -> PostName:
-    if isinstance(value, str) and value.startswith(KEY_PREFIX):
-        return parse_user_id(value.removeprefix(KEY_PREFIX), field)
-    return parse_post_id(value, field)
 
 
 def snowflake(unix_ms: int, node: int, sequence: int) -> int:

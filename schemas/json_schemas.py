@@ -8,7 +8,7 @@ from typing import Any, get_args
 import msgspec
 
 from feedloom.schemas.events import LINK_FIELDS, AnyEvent
-from feedloom.schemas.ids import MAX_POST_ID, USER_ID_CHARACTERS
+from feedloom_client.names import MAX_POST_ID, USER_ID_CHARACTERS
 
 _USER_ID = [
     {

@@ -9,11 +9,12 @@ from typing import Annotated, Literal, Self
 import msgspec
 from msgspec import Meta, Struct
 
-from feedloom.schemas.errors import BadSettings, SetupError
+from feedloom.schemas.errors import BadSettings
 from feedloom.schemas.events import WEBHOOK_TYPES
-from feedloom.schemas.fields import WORD_PATTERN
 from feedloom.schemas.topics import KEYSPACE_TOPICS, Topic
 from feedloom.schemas.variables import ENV_PREFIX, misspelt_variables
+from feedloom_client.errors import SetupError
+from feedloom_client.names import WORD_PATTERN
 
 DEFAULT_REPLICAS = 3
 DEFAULT_RETENTION_DAYS = 30

@@ -1,9 +1,9 @@
 """The format of what a store holds. A process runs on no other than its own."""
 
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.tables import FORMAT_VERSION, META
 from feedloom.storage.damage import Decoding
 from feedloom.storage.store import Store, Write
+from feedloom_client.errors import SetupError
 
 _SCOPE, _VERSION = "format", "version"
 _FIRST_RELEASED = 2

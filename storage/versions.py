@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from feedloom.runtime.batching import Batcher
 from feedloom.runtime.polling import Demand
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.tables import FORMAT_VERSION, META
 from feedloom.schemas.times import SECOND, Clock
 from feedloom.storage.cache_version_history import TRUST_MICROS, CacheVersionHistory
@@ -16,6 +15,7 @@ from feedloom.storage.clocks.clock_check import ClockCheck
 from feedloom.storage.damage import Decoding
 from feedloom.storage.format_version import refuse_newer
 from feedloom.storage.store import Store, Write, stamp_of
+from feedloom_client.errors import Unavailable
 
 POLL_SECONDS = 0.25
 _SCOPE, _INBOX, _CACHE = "generations", "era", "epoch"  # as they are stored

@@ -4,11 +4,11 @@ import io
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue, Malformed
 from feedloom.schemas.events import FIELDS_BY_TYPE, Event, decode_event, fields_of_type_in
 from feedloom.schemas.fields import REQUEST_BYTES, refuse_misspelt_fields
 from feedloom.schemas.times import to_micros
 from feedloom.streams.log import Message, Record, message_for
+from feedloom_client.errors import InvalidInput, InvalidValue, Malformed
 
 DATES_CHECKED = (("dates", b"checked"),)
 """The headers of a record that the API has acknowledged. No broker's clock may make a dead letter of it."""

@@ -4,13 +4,13 @@ import asyncio
 import logging
 from typing import NamedTuple
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.times import SECOND
 from feedloom.schemas.topics import CONSUMED_TOPICS, Offsets, Partition, Topic
 from feedloom.storage.progress.offsets import Losses, Progress, stretch_name
 from feedloom.streams.log import Extent, Log
 from feedloom.streams.replaced_topics import refuse_replaced, replaced_topics
 from feedloom.streams.webhooks import PARTITION
+from feedloom_client.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -3,13 +3,13 @@
 from collections.abc import AsyncGenerator
 from typing import NamedTuple, Self
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.times import system_clock
 from feedloom.schemas.topics import CONSUMED_TOPICS, STAGING, Offsets, Topic
 from feedloom.storage.sqlite.disk_set import disk_set
 from feedloom.streams.admission import admit
 from feedloom.streams.log import Log, Message, Record
 from feedloom.streams.log_walk import LogWalk
+from feedloom_client.errors import InvalidInput
 
 
 class Letter(NamedTuple):

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.storage.progress.offsets import KnownTopic, Progress
 from feedloom.streams.log import Extent, Log
+from feedloom_client.errors import SetupError, Unavailable
 
 HOW_TO_ACCEPT = "Stop the workers, and run `feedloom migrate --accept-new-topics`"
 

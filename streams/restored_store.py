@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from feedloom.runtime.polling import IDLE_POLL_SECONDS, next_multiple_of
-from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.tables import META
 from feedloom.schemas.topics import Offsets
 from feedloom.storage.progress.offsets import Progress
 from feedloom.storage.store import Store, Write, stamp_of
 from feedloom.streams.log import Log
 from feedloom.streams.replaced_topics import find_replaced_topics
+from feedloom_client.errors import SetupError, Unavailable
 
 _SCOPE, _NAME = "format", "store"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.topics import Topic
 from feedloom.streams.log import Log, Record
+from feedloom_client.errors import Unavailable
 
 Position = tuple[int, ...]
 """For each partition of one topic, the offset just after some record."""

@@ -6,12 +6,12 @@ The note is kept in the log, because a rebuild starts with an empty store.
 import msgspec
 
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.events import Event, type_in
 from feedloom.schemas.fields import REQUEST_BYTES, decode_json
 from feedloom.schemas.topics import FACT_TOPICS, Offsets, Topic
 from feedloom.streams.admission import admit, admit_despite_misspelling, judged_at
 from feedloom.streams.log import Log, Message, Record
+from feedloom_client.errors import InvalidValue
 
 _PARTITION = (Topic.UPGRADES, 0)
 _KEY = b"format 2 applied up to"

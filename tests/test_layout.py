@@ -12,7 +12,7 @@ DRIVERS = {"aiokafka", "cassandra", "confluent_kafka", "faust", "hiredis", "redi
 ROOT = Path(__file__).parents[1]
 
 
-def source_folders(folder=ROOT / "src" / "feedloom"):
+def source_folders(folder=ROOT / "src"):
     yield folder
     for each in folder.iterdir():
         if each.is_dir() and each.name != "__pycache__":

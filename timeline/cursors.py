@@ -6,9 +6,9 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from feedloom.schemas.errors import Malformed
-from feedloom.schemas.fields import THREAD_DEPTH
-from feedloom.schemas.ids import MAX_POST_ID, USER_ID_CHARACTERS
+from feedloom_client.errors import Malformed
+from feedloom_client.names import MAX_POST_ID, USER_ID_CHARACTERS
+from feedloom_client.views import THREAD_DEPTH
 
 _PostId = Annotated[int, Meta(ge=1, le=MAX_POST_ID)]
 _PostIds = Annotated[tuple[_PostId, ...], Meta(max_length=200)]

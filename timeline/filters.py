@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from feedloom.schemas.errors import InvalidValue
-from feedloom.schemas.fields import parse_word
 from feedloom.storage.facts.ready_posts import ReadyPost
+from feedloom_client.errors import InvalidValue
+from feedloom_client.names import parse_word
 
 _MOST_KINDS = 50
 

@@ -4,8 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TypeVar
 
-from feedloom.schemas.views import Page
 from feedloom.timeline.cursors import Cursor, encode_cursor
+from feedloom_client.views import Page
 
 T = TypeVar("T")
 

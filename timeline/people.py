@@ -4,13 +4,13 @@ from collections.abc import AsyncGenerator
 from typing import TypeVar
 
 from feedloom.runtime.concurrency import async_chunks
-from feedloom.schemas.errors import Forbidden
 from feedloom.schemas.ids import is_shared
-from feedloom.schemas.views import Followee, ListedUser, Page
 from feedloom.storage.facts.relations import Relation, RelationKind
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import FollowerCursor, TargetCursor, decode_cursor
 from feedloom.timeline.paging import SPARE_ROWS, Candidates, fill_page
+from feedloom_client.errors import Forbidden
+from feedloom_client.views import Followee, ListedUser, Page
 
 U = TypeVar("U", bound=ListedUser)
 

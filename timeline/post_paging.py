@@ -6,11 +6,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from feedloom.schemas.views import Post, post_from
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_context import PostContext
+from feedloom_client.views import Post, post_from
 
 T = TypeVar("T")
 

@@ -6,9 +6,7 @@ from functools import partial
 
 from msgspec.structs import asdict
 
-from feedloom.schemas.errors import NotFound, Unavailable
 from feedloom.schemas.tables import REPLIES, REPOSTS
-from feedloom.schemas.views import Explanation, ModeratedPost, Post, Reason
 from feedloom.storage.cache.tiers import Want
 from feedloom.storage.counts.post_counts import NO_COUNTS
 from feedloom.storage.entries import Entry
@@ -25,6 +23,8 @@ from feedloom.timeline.post_context import NO_RELATIONSHIPS, PostContext, PostLo
 from feedloom.timeline.post_paging import NewestEntries, PostPage, PostSource, show_posts
 from feedloom.timeline.presenting import as_json, present, present_if_served, unmuted_as_json
 from feedloom.timeline.rules import HOME, is_open, why_hidden, why_on_home
+from feedloom_client.errors import NotFound, Unavailable
+from feedloom_client.views import Explanation, ModeratedPost, Post, Reason
 
 
 class PostReads:

@@ -2,13 +2,13 @@
 
 import msgspec
 
-from feedloom.schemas.fields import LIKE
-from feedloom.schemas.views import Author, Post, PostReference
 from feedloom.storage.facts.reactions.repository import OwnReactions, reaction_id
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.users import StoredUser
 from feedloom.timeline.post_context import PostContext
 from feedloom.timeline.rules import Feed, is_muted, why_hidden
+from feedloom_client.names import LIKE
+from feedloom_client.views import Author, Post, PostReference
 
 _encode = msgspec.json.encode
 _PLAIN_ENDING = (

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import UNSET
 
-from feedloom.schemas.errors import NotFound
-from feedloom.schemas.views import Profile, ProfileCounts, Relation
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.repositories import Repositories
+from feedloom_client.errors import NotFound
+from feedloom_client.views import Profile, ProfileCounts, Relation
 
 
 class Profiles:

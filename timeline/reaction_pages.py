@@ -2,10 +2,7 @@
 
 from contextlib import aclosing
 
-from feedloom.schemas.errors import InvalidValue
-from feedloom.schemas.fields import BOOKMARK
 from feedloom.schemas.times import from_micros
-from feedloom.schemas.views import Page, Post, UserReaction
 from feedloom.storage.facts.relations import Relationships
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import ReactionCursor, decode_cursor
@@ -14,6 +11,9 @@ from feedloom.timeline.post_context import PostLoader, Viewer
 from feedloom.timeline.post_paging import first_round
 from feedloom.timeline.post_reads import PostReads
 from feedloom.timeline.presenting import present_author, present_if_served
+from feedloom_client.errors import InvalidValue
+from feedloom_client.names import BOOKMARK
+from feedloom_client.views import Page, Post, UserReaction
 
 
 class ReactionPages:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from feedloom.schemas.ids import group_source, tag_source
-from feedloom.schemas.views import HiddenReason, ShownReason
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.timeline.post_context import PostContext
+from feedloom_client.views import HiddenReason, ShownReason
 
 
 class Feed(NamedTuple):

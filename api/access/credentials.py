@@ -5,10 +5,10 @@ import hmac
 
 from feedloom.api.access.caller import MONITOR, SERVER, Caller
 from feedloom.api.access.tokens import MAKE_ONE, Tokens
-from feedloom.schemas.errors import SetupError, Unauthorized
-from feedloom.schemas.fields import CREDENTIAL
 from feedloom.schemas.settings import Settings, split_list
 from feedloom.schemas.times import Clock
+from feedloom_client.errors import SetupError, Unauthorized
+from feedloom_client.names import CREDENTIAL
 
 _KEY_CHARACTERS = 16
 

@@ -11,10 +11,10 @@ from feedloom.api.access.caller import NOBODY, SERVER, Caller
 from feedloom.api.access.credentials import Credentials
 from feedloom.api.access.origins import Origins
 from feedloom.api.access.rate_limit import RateLimit
-from feedloom.schemas.errors import Forbidden, Unauthorized
-from feedloom.schemas.ids import KEY_PREFIX
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import Clock
+from feedloom_client.errors import Forbidden, Unauthorized
+from feedloom_client.names import KEY_PREFIX
 
 AnyConnection = ASGIConnection[Any, Any, Any, Any]
 

@@ -11,7 +11,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
-from feedloom.schemas.errors import Malformed
+from feedloom_client.errors import Malformed
 
 _RSA_BITS = 2048
 _CURVES = {"secp256r1": ["ES256"], "secp384r1": ["ES384"]}

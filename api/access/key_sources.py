@@ -8,7 +8,7 @@ import httpx
 
 from feedloom.api.access.key_documents import SigningKey, parse_keys
 from feedloom.runtime.concurrency import in_daemon_thread
-from feedloom.schemas.errors import Malformed, SetupError, Unavailable
+from feedloom_client.errors import Malformed, SetupError, Unavailable
 
 VARIABLE = "FEEDLOOM_JWT_PUBLIC_KEY"
 FETCH_SECONDS = 5.0

@@ -7,8 +7,8 @@ import time
 
 from feedloom.api.access.key_documents import NO_USABLE_KEY, SigningKey
 from feedloom.api.access.key_sources import FETCH_SECONDS, VARIABLE, KeyFile, key_source
-from feedloom.schemas.errors import FeedloomError, SetupError, Unavailable
 from feedloom.schemas.settings import Settings
+from feedloom_client.errors import FeedloomError, SetupError, Unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from feedloom.schemas.errors import RateLimited
 from feedloom.schemas.times import SECOND, Clock
+from feedloom_client.errors import RateLimited
 
 _MINUTE = 60 * SECOND
 _REMEMBERED_USERS = 100_000

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from feedloom.api.access.caller import Caller
-from feedloom.schemas.errors import InvalidValue, SetupError
-from feedloom.schemas.ids import parse_user_id
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, Clock
+from feedloom_client.errors import InvalidValue, SetupError
+from feedloom_client.names import parse_user_id
 
 EVERY_SCOPE = "*"
 _LEEWAY_SECONDS = 60  # the login's clock may be ahead of ours

@@ -12,10 +12,10 @@ from feedloom.api.access.caller import Caller
 from feedloom.api.access.key_documents import SigningKey
 from feedloom.api.access.public_keys import PublicKeys
 from feedloom.api.access.token_rules import EVERY_SCOPE, TokenRules
-from feedloom.schemas.errors import InvalidValue, SetupError, Unauthorized
-from feedloom.schemas.ids import parse_user_id
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, Clock
+from feedloom_client.errors import InvalidValue, SetupError, Unauthorized
+from feedloom_client.names import parse_user_id
 
 MAKE_ONE = "Make one with `openssl rand -hex 32`"
 _SECRET_BYTES = 32

@@ -9,8 +9,8 @@ from feedloom.api.middleware.read_queue import ReadQueue
 from feedloom.api.middleware.reader_turns import ReaderTurns, reader_in
 from feedloom.api.problems import send_unavailable
 from feedloom.runtime.metrics import Metrics
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import Settings
+from feedloom_client.errors import Unavailable
 
 _NEVER_SHED = frozenset((b"/healthz", b"/readyz", b"/metrics"))
 _READING = frozenset(("GET", "HEAD", "OPTIONS"))

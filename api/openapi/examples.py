@@ -1,11 +1,14 @@
 """The examples in the OpenAPI document. Answers are built from the real types, so they cannot drift."""
 
+import shlex
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 
-from feedloom.schemas import views
 from feedloom.schemas.ids import created_at
+from feedloom.timeline.cursors import PollToken, encode_cursor
+from feedloom_client import views
 
 _ID = "3571410066328260608"
 _CURSOR, _POLL = "k6FozzGQNPHYwAAAkA", "k6FukSqQ"
@@ -29,7 +32,7 @@ _ANSWER: dict[str, Any] = {
     "reply_to": _ID,
 }
 _REPLY = views.Reply(**msgspec.structs.asdict(_POST) | _ANSWER, depth=1)
-_EVENT = '{"v":1,"type":"follow.added","at":"2026-12-25T05:08:33Z","user":"birders","target":"bakers"}'
+_EVENT = '{"v":1,"type":"follow.added","at":"2026-01-01T09:00:00Z","user":"birders","target":"bakers"}'
 _NOTIFICATION = views.Notification(
     id="5f0c9d1e7b3a4c68a2d4e6f8091b3d57",
     kind="reaction",
@@ -44,7 +47,7 @@ _PROFILE = views.Profile(
     id="observatory", name="The Observatory", interests=["astronomy"], counts=views.ProfileCounts(200, 3)
 )
 
-PARAMETERS = {
+_PARAMETERS = {
     "user": "observatory",
     "target": "birders",
     "follower": "birders",
@@ -52,18 +55,18 @@ PARAMETERS = {
     "tag": "astronomy",
     "group": "stargazers",
     "list": "science",
-    "id": _ID,
-    "ids": _ID,
-    "poll": _POLL,
+    "id": "key:first-light",
+    "ids": "key:first-light",
+    "poll": encode_cursor(PollToken(())),  # the start of a site's log
 }
 
 BODIES: dict[str, Any] = {
-    "create_post": {"text": "First light", "tags": ["astronomy"]},
+    "create_post": {"text": "First light", "tags": ["astronomy"], "key": "first-light"},
     "edit_post": {"text": "First light, at last"},
     "follow": {"close_friend": True},
     "update_profile": {"name": "The Observatory"},
     "update_group": {"name": "Stargazers", "access": "open"},
-    "mark_notifications_seen": {"until": "2026-12-25T05:08:33.403Z"},
+    "mark_notifications_seen": {"until": "2026-01-01T09:00:00Z"},
     "send_notification": {"key": "prize-2026", "extra": {"prize": "Photo of the year"}},
     "publish_events": _EVENT,
 }
@@ -90,7 +93,6 @@ ANSWERS: dict[object, Any] = {
     views.NodeLease: views.NodeLease(64, 1_798_175_313_000, 1_798_175_373_000),
     views.Health: views.Health(),
     views.Status: views.Status("cluster", 0, 0, 0, 0, 100_000, "up", 0, "0.1.0", deliveries=1_200, streams=2),
-    "get_post": _POST,
     "follow": views.FollowState("requested"),
     "export_user": _EVENT,
     "stream": f'event: delete\nid: {_POLL}\ndata: {{"id":"{_ID}"}}\n\n',
@@ -98,4 +100,21 @@ ANSWERS: dict[object, Any] = {
 }
 """By the type that a route returns, or by its name if it builds its own response."""
 
-PROBLEM = views.Problem("Unprocessable Entity", 422, "limit: Expected `int` <= 100")
+
+def parameter(route: str, name: str) -> str | list[str]:
+    if (route, name) == ("get_profiles", "id"):
+        return ["observatory", "birders"]
+    # Whoever tries these must not lose the user of all the other examples.
+    return "spammer" if route in ("delete_user", "suspend", "unsuspend") else _PARAMETERS[name]
+
+
+def curl_command(method: str, path: str, operation: dict[str, Any]) -> str:
+    given = [each for each in operation.get("parameters", ()) if "example" in each]
+    query = urlencode({each["name"]: each["example"] for each in given if each["in"] == "query"}, True, safe=":")
+    url = "localhost:8000" + path.format_map({each["name"]: each["example"] for each in given})
+    words = ["curl", *([] if method == "get" else ["-X", method.upper()]), f"{url}?{query}" if query else url]
+    lines = [shlex.join(words), *(['-H "Authorization: Bearer $KEY"'] if operation["security"] else [])]
+    for content in operation.get("requestBody", {}).get("content", {}).values():
+        body = content["example"]
+        lines.append(shlex.join(["-d", body if isinstance(body, str) else msgspec.json.encode(body).decode()]))
+    return " \\\n  ".join(lines)

@@ -22,9 +22,9 @@ from feedloom.api.routes.inputs import (
 )
 from feedloom.schemas.ids import group_source
 from feedloom.schemas.requests import GroupChanges
-from feedloom.schemas.views import Group, Listed, ListedUser, Page, Post
 from feedloom.timeline.feeds.pages import PageRequest
 from feedloom.timeline.filters import post_filter
+from feedloom_client.views import Group, Listed, ListedUser, Page, Post
 
 _GROUP = "/v1/groups/{group:str}"
 _MEMBERSHIP = "/v1/users/{user:str}/groups/{group:str}"

@@ -21,8 +21,8 @@ from feedloom.api.routes.inputs import (
     path_user,
 )
 from feedloom.api.routes.streaming import send_parts
-from feedloom.schemas.views import Explanation, HomePage, NewPosts, Page, RankedPost
 from feedloom.timeline.filters import post_filter
+from feedloom_client.views import Explanation, HomePage, NewPosts, Page, RankedPost
 
 _HOME = "/v1/users/{user:str}/home"
 _POLL = "The `poll` of the first page, or of the last answer"

@@ -14,10 +14,11 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 
 from feedloom.api.access.gate import caller_of
 from feedloom.api.services import Services
-from feedloom.schemas.errors import Forbidden, InvalidValue, Malformed, NotFound
 from feedloom.schemas.fields import decode_json, refuse_misspelt_fields
-from feedloom.schemas.ids import parse_post_name, parse_tag, parse_user_id
+from feedloom.schemas.ids import parse_tag
 from feedloom.schemas.requests import Body
+from feedloom_client.errors import Forbidden, InvalidValue, Malformed, NotFound
+from feedloom_client.names import parse_post_name, parse_user_id
 
 B = TypeVar("B", bound=Body)
 AnyRequest = Request[Any, Any, Any]

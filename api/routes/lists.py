@@ -17,9 +17,9 @@ from feedloom.api.routes.inputs import (
     UserPath,
     path_user,
 )
-from feedloom.schemas.views import Listed, ListedUser, Page, Post
 from feedloom.timeline.feeds.pages import PageRequest
 from feedloom.timeline.filters import post_filter
+from feedloom_client.views import Listed, ListedUser, Page, Post
 
 _LIST = "/v1/users/{user:str}/lists/{list:str}"
 _MEMBER = f"{_LIST}/members/{{target:str}}"

@@ -8,7 +8,7 @@ from litestar.params import QueryParameter
 from feedloom.api.access.gate import Access
 from feedloom.api.routes.inputs import AnyRequest, CursorQuery, Injected, Limit, UserPath, path_user, read_body
 from feedloom.schemas.requests import NewNotification, SeenUntil
-from feedloom.schemas.views import Accepted, NotificationKind, NotificationPage, Unread
+from feedloom_client.views import Accepted, NotificationKind, NotificationPage, Unread
 
 _NOTIFICATIONS = "/v1/users/{user:str}/notifications"
 

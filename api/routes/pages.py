@@ -1,9 +1,8 @@
-"""The console and the API reference: files that hold no data, and load nothing from another host."""
+"""The console and the API reference: built files that hold no data, and load nothing from another host."""
 
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
-from string import Template
 from typing import Annotated
 
 from litestar import Response, get
@@ -12,15 +11,19 @@ from litestar.params import PathParameter
 
 from feedloom.api.access.gate import Access
 
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-        "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
-    ),
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".txt": "text/plain",
 }
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; "
+)
+_CONSOLE_POLICY = _POLICY + "img-src 'self'; require-trusted-types-for 'script'; trusted-types 'none'"
+_REFERENCE_POLICY = _POLICY + "img-src 'self' data:"  # Swagger UI has icons in its styles, and writes Markdown as HTML
 
 
 @cache
@@ -29,29 +32,24 @@ def _contents() -> dict[str, bytes]:
     return {each.name: each.read_bytes() for each in listed if PurePath(each.name).suffix in _TYPES}
 
 
-def _file(name: str) -> Response[bytes]:
+def _file(name: str, policy: str = _CONSOLE_POLICY) -> Response[bytes]:
     if name not in _contents():
         raise NotFoundException
-    return Response(_contents()[name], media_type=_TYPES[PurePath(name).suffix], headers=_HEADERS)
+    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer", "X-Content-Type-Options": "nosniff"}
+    return Response(_contents()[name], media_type=_TYPES[PurePath(name).suffix], headers=headers)
 
 
-def _page(name: str, title: str, script: str) -> Response[bytes]:
-    frame, body = (_contents()[f"{each}.html"].decode() for each in ("frame", name))
-    page = Template(frame).substitute(name=name, title=title, script=script, body=body)
-    return Response(page.encode(), media_type=_TYPES[".html"], headers=_HEADERS)
-
-
-@get("/", include_in_schema=False, access=Access.ANYONE)
+@get("/", access=Access.ANYONE)
 async def console() -> Response[bytes]:
-    return _page("console", "Feedloom console", "main.js")
+    return _file("console.html")
 
 
-@get("/docs", include_in_schema=False, access=Access.ANYONE)
+@get("/docs", access=Access.ANYONE)
 async def reference() -> Response[bytes]:
-    return _page("reference", "Feedloom API", "reference.js")
+    return _file("reference.html", _REFERENCE_POLICY)
 
 
-@get("/console/{name:str}", include_in_schema=False, access=Access.ANYONE)
+@get("/console/{name:str}", access=Access.ANYONE)
 async def asset(name: Annotated[str, PathParameter()]) -> Response[bytes]:
     return _file(name)
 

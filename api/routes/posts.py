@@ -26,11 +26,10 @@ from feedloom.api.routes.inputs import (
     read_body,
     viewer_of,
 )
-from feedloom.schemas.errors import Forbidden, NotFound, Unauthorized
-from feedloom.schemas.fields import THREAD_DEPTH
 from feedloom.schemas.requests import NewPost, PostChanges
-from feedloom.schemas.views import Page, Post, Posts, Thread
 from feedloom.timeline.filters import post_filter
+from feedloom_client.errors import Forbidden, NotFound, Unauthorized
+from feedloom_client.views import THREAD_DEPTH, Page, Post, Posts, Thread
 
 
 @post("/v1/users/{user:str}/posts", summary="Create a post", access=Access.WRITER, opt={"body": NewPost})

@@ -18,8 +18,8 @@ from feedloom.api.routes.inputs import (
     path_user,
     viewer_of,
 )
-from feedloom.schemas.fields import LIKE, parse_word
-from feedloom.schemas.views import Page, Post, UserReaction
+from feedloom_client.names import LIKE, parse_word
+from feedloom_client.views import Page, Post, UserReaction
 
 _LIKE = "/v1/users/{user:str}/likes/{id:str}"
 _REACTION = "/v1/users/{user:str}/reactions/{id:str}/{kind:str}"

@@ -8,10 +8,10 @@ from litestar.handlers import HTTPRouteHandler
 from feedloom.api.access.gate import Access, caller_of
 from feedloom.api.routes.inputs import AnyRequest, CursorQuery, Injected, Limit, UserPath, path_user, read_body
 from feedloom.api.services import Services
-from feedloom.schemas.errors import InvalidValue
 from feedloom.schemas.requests import FollowOptions
-from feedloom.schemas.views import Followee, FollowState, ListedUser, Page
 from feedloom.storage.facts.relations import RelationKind
+from feedloom_client.errors import InvalidValue
+from feedloom_client.views import Followee, FollowState, ListedUser, Page
 
 _FOLLOW = "/v1/users/{user:str}/following/{target:str}"
 _FOLLOWER = "/v1/users/{user:str}/followers/{follower:str}"

@@ -6,7 +6,7 @@ from feedloom.api.access.gate import Access
 from feedloom.api.routes.inputs import AnyRequest, Injected, Limit, read_bytes
 from feedloom.runtime.metrics import MEDIA_TYPE
 from feedloom.schemas.fields import EVENTS_REQUEST_BYTES
-from feedloom.schemas.views import Accepted, Health, ListedUser, NodeLease, Page, Status
+from feedloom_client.views import Accepted, Health, ListedUser, NodeLease, Page, Status
 
 
 @post(

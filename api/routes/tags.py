@@ -20,9 +20,9 @@ from feedloom.api.routes.inputs import (
     path_user,
     viewer_of,
 )
-from feedloom.schemas.views import Listed, Page, Post
 from feedloom.timeline.feeds.pages import PageRequest
 from feedloom.timeline.filters import post_filter
+from feedloom_client.views import Listed, Page, Post
 
 _FOLLOW = "/v1/users/{user:str}/tags/{tag:str}"
 

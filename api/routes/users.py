@@ -9,10 +9,10 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from feedloom.api.access.gate import Access, caller_of
 from feedloom.api.routes.inputs import MOST_ITEMS, AnyRequest, Injected, UserPath, path_user, read_body, viewer_of
 from feedloom.api.routes.streaming import send_parts
-from feedloom.schemas.errors import InvalidValue
-from feedloom.schemas.ids import parse_user_id
 from feedloom.schemas.requests import ProfileChanges
-from feedloom.schemas.views import Profile, Profiles
+from feedloom_client.errors import InvalidValue
+from feedloom_client.names import parse_user_id
+from feedloom_client.views import Profile, Profiles
 
 _USER = "/v1/users/{user:str}"
 _EXPORT_HEADERS = [(b"content-type", b"application/x-ndjson"), (b"x-content-type-options", b"nosniff")]

@@ -14,7 +14,7 @@ from feedloom.api.server import client_waits
 from feedloom.api.server.client_waits import ClientWaits, Wait
 from feedloom.api.server.open_files import most_connections
 from feedloom.api.server.whole_answers import WholeAnswerTransport
-from feedloom.schemas.views import Problem
+from feedloom_client.views import Problem
 
 HEAD_BYTES = 32 * 2**10
 MOST_HEADERS = 200

@@ -18,7 +18,7 @@ from feedloom.api.server.open_files import raise_open_files_limit
 from feedloom.api.services import Services
 from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import background
-from feedloom.schemas.errors import SetupError
+from feedloom_client.errors import SetupError
 
 _GRACE_SECONDS = 10
 # libuv accepts one connection from each listener in a turn of the loop. When turns are long, the rest wait unseen.

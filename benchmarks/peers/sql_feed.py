@@ -21,7 +21,7 @@ from feedloom.cli.forking import Family
 from feedloom.cli.running import stop_cleanly_on_signals
 from feedloom.schemas.ids import created_at, snowflake
 from feedloom.schemas.times import system_clock
-from feedloom.schemas.views import Author, Post
+from feedloom_client.views import Author, Post
 
 CONNECTIONS = 4  # of each process; more only queue for the cores
 SERVER_SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "4GB"}

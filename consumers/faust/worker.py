@@ -20,12 +20,12 @@ from faust.types.auth import CredentialsArg
 from feedloom.consumers.faust.transport import OUTAGES, App
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.runtime.tls import tls_context
-from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND
 from feedloom.schemas.topics import CONSUMED_TOPICS, Partition, Topic
 from feedloom.streams.admission import DATES_CHECKED
 from feedloom.streams.log import Record
+from feedloom_client.errors import SetupError, Unavailable
 
 logger = logging.getLogger(__name__)
 

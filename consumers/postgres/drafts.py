@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue
 from feedloom.schemas.events import POST_ID_FIELDS, Event, PostCreated
 from feedloom.schemas.fields import REQUEST_BYTES, decode_json
-from feedloom.schemas.ids import KEY_PREFIX, is_serial, parse_user_id
+from feedloom.schemas.ids import is_serial
 from feedloom.schemas.times import to_micros
 from feedloom.streams.admission import admit
 from feedloom.streams.postgres.staging import StagedEvent
+from feedloom_client.errors import InvalidInput, InvalidValue
+from feedloom_client.names import KEY_PREFIX, parse_user_id
 
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NULL = msgspec.Raw(b"null")

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from feedloom.consumers.dead_letters import dead_letter
 from feedloom.consumers.postgres.drafts import Draft, dated_json, read_draft
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import PostCreated
-from feedloom.schemas.ids import KEY_PREFIX, OUTSIDE_BITS, created_micros, outside_id
+from feedloom.schemas.ids import OUTSIDE_BITS, created_micros, outside_id
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import from_micros, to_micros
 from feedloom.schemas.topics import STAGING, Topic
@@ -21,6 +20,8 @@ from feedloom.streams.admission import checked_message
 from feedloom.streams.log import Message, Record
 from feedloom.streams.postgres.log import PostgresLog
 from feedloom.streams.postgres.staging import StagedEvent
+from feedloom_client.errors import InvalidInput
+from feedloom_client.names import KEY_PREFIX
 
 logger = logging.getLogger(__name__)
 

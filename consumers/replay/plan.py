@@ -6,13 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.tables import META
 from feedloom.schemas.topics import FACT_TOPICS, Partition, Topic
 from feedloom.storage.progress.offsets import Progress
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.store import Write
 from feedloom.streams.log import Extent, Log
+from feedloom_client.errors import InvalidInput
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from typing import Any
 from feedloom.consumers.verify.finding import Finding, Subject
 from feedloom.consumers.verify.stored_facts import FOLLOW, LIKE, OTHER_REACTION, SUBSCRIPTION, StoredFacts, holds
 from feedloom.runtime.concurrency import async_chunks, bounded_map, chunks
-from feedloom.schemas.fields import BOOKMARK
 from feedloom.storage.cache.tiers import Records
 from feedloom.storage.counts.members import Change, Members
 from feedloom.storage.counts.shards import Membership
 from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.store import Cell
+from feedloom_client.names import BOOKMARK
 
 _Truths = Callable[[str, list[str]], Awaitable[dict[str, Membership]]]
 """What the facts say of these members of one subject."""

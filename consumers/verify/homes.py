@@ -11,12 +11,12 @@ from feedloom.consumers.verify.pull import Pull
 from feedloom.consumers.verify.stored_facts import BLOCK, StoredFacts
 from feedloom.schemas.errors import Unreadable
 from feedloom.schemas.tables import ACTIVE_FOLLOWERS
-from feedloom.schemas.views import Post
 from feedloom.storage.facts.post_cells import StoredPost
 from feedloom.storage.facts.relations import Relation, RelationKind
 from feedloom.storage.inbox.claims import NEVER_PUSHED
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_reads import PostReads
+from feedloom_client.views import Post
 
 _PAGE = 100
 

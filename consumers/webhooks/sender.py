@@ -11,7 +11,6 @@ from feedloom.consumers.offset_tracker import OffsetTracker, Ticket
 from feedloom.consumers.webhooks.endpoint import AT_ONCE, Endpoint, connect_endpoint
 from feedloom.consumers.webhooks.erased import is_erased
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, system_clock
 from feedloom.schemas.topics import Topic
@@ -19,6 +18,7 @@ from feedloom.storage.progress.offsets import Progress, stretch_name
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.log import Log, Record
 from feedloom.streams.webhooks import PARTITION, Webhook, decode_webhook
+from feedloom_client.errors import InvalidInput
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from feedloom.deploy.doctor.finding import Finding, check_clock, ok, problem, warning
 from feedloom.runtime.callbacks import ignore
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.times import system_clock
 from feedloom.storage.cache.redis_connection import Script, Word, open_connection
 from feedloom.storage.cache.redis_tracking import Tracking
+from feedloom_client.errors import Unavailable
 
 
 async def check_redis(url: str, keyspace: str) -> AsyncIterator[Finding]:

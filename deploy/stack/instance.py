@@ -12,7 +12,7 @@ import msgspec
 import psutil
 
 from feedloom.deploy.stack.servers import HOST, Server
-from feedloom.schemas.errors import SetupError
+from feedloom_client.errors import SetupError
 
 _PORTS = range(20_000, 32_000)  # below the ephemeral range, where a client could take a stopped server's port
 _START_SECONDS = 180

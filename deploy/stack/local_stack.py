@@ -11,9 +11,9 @@ from feedloom.deploy.stack.instance import Instance
 from feedloom.deploy.stack.postgres import postgres_server
 from feedloom.deploy.stack.programs import MissingProgram
 from feedloom.deploy.stack.servers import servers_of
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.variables import ENV_PREFIX
+from feedloom_client.errors import SetupError
 
 _OPTIONAL = "redis"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from feedloom.deploy.stack.programs import find_postgres
 from feedloom.deploy.stack.servers import HOST, Server
-from feedloom.schemas.errors import SetupError
+from feedloom_client.errors import SetupError
 
 ROLE = DATABASE = "feedloom"
 SUPERUSER = "postgres"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from feedloom.schemas.errors import SetupError
+from feedloom_client.errors import SetupError
 
 JAVA_VERSION = 17  # Kafka 4 needs 17 or later, and Cassandra 5.0 supports nothing later
 _JAVA_FAILED = re.compile("Could not create the Java Virtual Machine|during initialization of VM")

@@ -5,10 +5,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.settings import Settings, parse_addresses
 from feedloom.storage.cassandra.session import connect_cassandra
 from feedloom.streams.kafka.admin import KafkaAdmin
+from feedloom_client.errors import SetupError, Unavailable
 
 _MEETING_SECONDS = 120
 

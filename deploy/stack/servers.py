@@ -12,7 +12,7 @@ from pathlib import Path
 
 from feedloom.deploy.stack import jars
 from feedloom.deploy.stack.programs import find_java, find_redis
-from feedloom.schemas.errors import SetupError
+from feedloom_client.errors import SetupError
 
 HOST = "127.0.0.1"
 # A server is known by its working folder, which a starting JVM leaves for a moment to share its counters.

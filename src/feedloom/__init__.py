@@ -4,7 +4,8 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from feedloom.schemas.errors import (
+from feedloom.streams.publishing.delivery import Delivery, DeliveryError
+from feedloom_client.errors import (
     Conflict,
     FeedloomError,
     Forbidden,
@@ -16,7 +17,7 @@ from feedloom.schemas.errors import (
     Unauthorized,
     Unavailable,
 )
-from feedloom.schemas.views import (
+from feedloom_client.views import (
     Group,
     HomePage,
     MissingReply,
@@ -30,18 +31,21 @@ from feedloom.schemas.views import (
     StreamEvent,
     Thread,
 )
-from feedloom.streams.publishing.delivery import Delivery, DeliveryError
 
 if TYPE_CHECKING:
-    from feedloom.client.clients import AsyncClient, Client
     from feedloom.streams.publishing.publisher import Publisher
+    from feedloom_client.clients import AsyncClient, Client
 else:
     # On first use, so that a program that only calls the API loads no Kafka driver, and a server no HTTP client.
-    _HOMES = {"AsyncClient": "client.clients", "Client": "client.clients", "Publisher": "streams.publishing.publisher"}
+    _HOMES = {
+        "AsyncClient": "feedloom_client",
+        "Client": "feedloom_client",
+        "Publisher": "feedloom.streams.publishing.publisher",
+    }
 
     def __getattr__(name: str) -> type:
         if name in _HOMES:
-            return getattr(import_module(f"feedloom.{_HOMES[name]}"), name)
+            return getattr(import_module(_HOMES[name]), name)
         raise AttributeError(f"module 'feedloom' has no attribute {name!r}")
 
 

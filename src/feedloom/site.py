@@ -27,7 +27,7 @@ from feedloom.runtime.concurrency import background, together, unless_stopped, w
 from feedloom.runtime.polling import next_multiple_of
 from feedloom.runtime.retrying import until_available
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.errors import Refused, SetupError, Unavailable
+from feedloom.schemas.errors import Refused
 from feedloom.schemas.settings import DEFAULT_RETENTION_DAYS, Settings, parse_addresses
 from feedloom.schemas.times import Clock, system_clock
 from feedloom.schemas.topics import Topic
@@ -56,6 +56,7 @@ from feedloom.streams.replaced_topics import (
 from feedloom.streams.restored_store import keep_refusing_restores, refuse_copied_store, refuse_store_behind_workers
 from feedloom.streams.upgrade_notes import Upgrade
 from feedloom.streams.webhooks import set_switch, stored_switch
+from feedloom_client.errors import SetupError, Unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,6 @@ from functools import lru_cache, partial
 
 from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import chunks
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import DEFAULT_TIMELINE_CACHE_SIZE
 from feedloom.schemas.times import Clock
 from feedloom.storage.cache import redis_scripts as scripts
@@ -33,6 +32,7 @@ from feedloom.storage.cache.redis_tracking import Tracking
 from feedloom.storage.cache.shared_loads import SharedLoads
 from feedloom.storage.cache_version_history import SETTLE_MICROS, TRUST_MICROS, server_of
 from feedloom.storage.versions import POLL_SECONDS, Versions
+from feedloom_client.errors import Unavailable
 
 _TOKEN_SECONDS = 30
 _VALUE_SECONDS = 86_400

@@ -19,8 +19,8 @@ from redis.exceptions import RedisError
 
 from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import background, together
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.times import SECOND, Clock
+from feedloom_client.errors import SetupError
 
 logger = logging.getLogger(__name__)
 

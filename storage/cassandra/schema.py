@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from feedloom.schemas.cql import derived_keyspace, full_name, keyspace_definitions, table_definition
-from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.settings import DEFAULT_REPLICAS
 from feedloom.schemas.tables import META, Table
 from feedloom.storage.cassandra.session import CassandraSession
+from feedloom_client.errors import SetupError, Unavailable
 
 logger = logging.getLogger(__name__)
 

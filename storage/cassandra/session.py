@@ -18,9 +18,10 @@ from cassandra.protocol import IsBootstrappingErrorMessage, OverloadedErrorMessa
 from cassandra.query import BatchStatement, BatchType, BoundStatement, tuple_factory
 
 from feedloom.runtime.tls import tls_context
-from feedloom.schemas.errors import NoSuchTable, Refused, SetupError, Unavailable, Unreadable
+from feedloom.schemas.errors import NoSuchTable, Refused, Unreadable
 from feedloom.schemas.settings import Settings
 from feedloom.storage.cassandra.row_limiter import RowLimiter
+from feedloom_client.errors import SetupError, Unavailable
 
 Row = tuple[Any, ...]
 

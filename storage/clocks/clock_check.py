@@ -5,10 +5,11 @@ from collections import deque
 from contextlib import suppress
 
 from feedloom.runtime.polling import next_multiple_of
-from feedloom.schemas.errors import Unavailable, WrongClock
+from feedloom.schemas.errors import WrongClock
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.times import DAY, SECOND, Clock
 from feedloom.storage.store import Store
+from feedloom_client.errors import Unavailable
 
 TOLERANCE_MICROS = 5 * SECOND
 

@@ -9,13 +9,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from feedloom.runtime.polling import next_multiple_of
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import MAX_AHEAD_MICROS
 from feedloom.schemas.tables import META
 from feedloom.schemas.times import SECOND, Clock
 from feedloom.storage.clocks.clock_check import TOLERANCE_MICROS, ClockCheck
 from feedloom.storage.store import Cell, Store, Write
 from feedloom.storage.versions import Versions
+from feedloom_client.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ import secrets
 from collections.abc import Callable
 
 from feedloom.runtime.callbacks import ignore
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.ids import LEASED_NODES, SEQUENCE_BITS, snowflake
 from feedloom.schemas.tables import NODES
 from feedloom.schemas.times import Clock
-from feedloom.schemas.views import NodeLease
 from feedloom.storage.damage import Decoding
 from feedloom.storage.store import Store
+from feedloom_client.errors import Unavailable
+from feedloom_client.views import NodeLease
 
 _LEASE_MS = 60_000
 _MOST_AHEAD_MS = 15_000

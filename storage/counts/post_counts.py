@@ -9,8 +9,6 @@ from msgspec import Struct
 
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.fields import BOOKMARK, LIKE
-from feedloom.schemas.views import PostCounts
 from feedloom.storage.cache.codecs import Codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.counts.members import Change, Members
@@ -18,6 +16,8 @@ from feedloom.storage.counts.shards import all_sizes
 from feedloom.storage.facts.post_cells import Link
 from feedloom.storage.facts.reactions.cells import Reaction
 from feedloom.storage.store import Store
+from feedloom_client.names import BOOKMARK, LIKE
+from feedloom_client.views import PostCounts
 
 _KIND = "p"
 _REACTIONS = "reactions"

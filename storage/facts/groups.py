@@ -6,13 +6,13 @@ import msgspec
 from msgspec import Raw, Struct
 
 from feedloom.schemas.events import GROUP_FIELDS, GroupUpdated
-from feedloom.schemas.fields import GroupAccess
 from feedloom.schemas.tables import GROUPS
 from feedloom.storage.cache.codecs import json_codec
 from feedloom.storage.cache.tiers import Records, Tiers
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.registers import given_registers, payload
 from feedloom.storage.store import Cell, Store, Write
+from feedloom_client.views import GroupAccess
 
 _NO_EXTRA = Raw(b"{}")
 

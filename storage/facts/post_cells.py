@@ -15,7 +15,6 @@ from feedloom.schemas.events import (
     PostHidden,
     PostUnhidden,
 )
-from feedloom.schemas.fields import Visibility
 from feedloom.schemas.tables import POSTS
 from feedloom.schemas.times import to_micros
 from feedloom.storage.damage import Decoding
@@ -30,6 +29,7 @@ from feedloom.storage.facts.registers import (
     payload,
 )
 from feedloom.storage.store import Cell, Write
+from feedloom_client.views import Visibility
 
 EDITABLE = ("text", "visibility", "tags", "extra")
 FIXED = ("kind", "mentions", "group")

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import msgspec
 
 from feedloom.runtime.concurrency import bounded_map
-from feedloom.schemas.ids import PostName, key_digest
+from feedloom.schemas.ids import key_digest
 from feedloom.schemas.tables import NAMES
 from feedloom.schemas.times import DAY, SECOND, Clock
 from feedloom.storage.damage import Decoding
 from feedloom.storage.entries import Entry
 from feedloom.storage.store import Store
+from feedloom_client.names import PostName
 
 _FIELD = "holder"
 _KEY, _REQUEST = "key/", "request/"

@@ -6,12 +6,12 @@ from typing import Self
 import msgspec
 from msgspec import Raw, Struct
 
-from feedloom.schemas.fields import Visibility
 from feedloom.schemas.ids import created_at
 from feedloom.schemas.times import from_micros
 from feedloom.storage.cache.codecs import Codec
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.post_cells import StoredPost
+from feedloom_client.views import Visibility
 
 
 class PostContent(Struct):

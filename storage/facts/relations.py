@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from feedloom.runtime.concurrency import both, together
-from feedloom.schemas import views
 from feedloom.schemas.bounds import Bounds
 from feedloom.schemas.events import (
     AnyRelationEvent,
@@ -28,6 +27,7 @@ from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.registers import FINAL, PRESENT, REMOVED, encode_register, is_removed, payload
 from feedloom.storage.facts.subscriptions import Subscription, Subscriptions
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
+from feedloom_client import views
 
 
 class RelationKind(StrEnum):

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from feedloom.schemas.ids import MAX_POST_ID
 from feedloom.schemas.times import SECOND
+from feedloom_client.names import MAX_POST_ID
 
 NEVER_PUSHED = MAX_POST_ID
 """The floor of a claim on a celebrity."""

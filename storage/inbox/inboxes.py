@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from functools import partial
 
 from feedloom.schemas.errors import Unreadable
-from feedloom.schemas.ids import MAX_POST_ID
 from feedloom.schemas.tables import INBOX
 from feedloom.schemas.times import Clock
 from feedloom.storage.cache.interface import Cache, Deliveries, Head
@@ -19,6 +18,7 @@ from feedloom.storage.inbox.claims import NEVER_PUSHED, Claims
 from feedloom.storage.inbox.coverage import Coverage
 from feedloom.storage.store import Store, Write
 from feedloom.storage.versions import Versions
+from feedloom_client.names import MAX_POST_ID
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,8 @@ from urllib.parse import parse_qsl, urlsplit
 import asyncpg
 from asyncpg.connect_utils import SessionAttribute
 
-from feedloom.schemas.errors import FeedloomError, NoSuchTable, Refused, SetupError, Unavailable
+from feedloom.schemas.errors import NoSuchTable, Refused
+from feedloom_client.errors import FeedloomError, SetupError, Unavailable
 
 Row: TypeAlias = Any
 _Connection: TypeAlias = Any

@@ -4,10 +4,11 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from feedloom.schemas.errors import Refused, SetupError
+from feedloom.schemas.errors import Refused
 from feedloom.schemas.sql import HISTORY, history_definition, qualified, schema_definition, table_definition
 from feedloom.schemas.tables import Table
 from feedloom.storage.postgres.database import Database
+from feedloom_client.errors import SetupError
 
 _TABLES = """
     SELECT relname FROM pg_namespace n LEFT JOIN pg_class ON relnamespace = n.oid AND relkind IN ('r', 'p', 'v')

@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from feedloom.schemas.errors import Damaged, SetupError, Unavailable
+from feedloom.schemas.errors import Damaged
+from feedloom_client.errors import SetupError, Unavailable
 
 T = TypeVar("T")
 Connection: TypeAlias = sqlite3.Connection

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import (
     NOTIFICATION_CREATED,
     Event,
@@ -23,12 +22,14 @@ from feedloom.schemas.events import (
     encode_event,
 )
 from feedloom.schemas.fields import decode_json
-from feedloom.schemas.ids import key_digest, parse_user_id, spell_post_id
+from feedloom.schemas.ids import key_digest, spell_post_id
 from feedloom.schemas.topics import Topic
 from feedloom.storage.sqlite.file import Connection
 from feedloom.streams.admission import END_OF_TIME, admit, admit_despite_misspelling, judged_at
 from feedloom.streams.log import Headers, Record
 from feedloom.streams.webhooks import Webhook, decode_webhook
+from feedloom_client.errors import InvalidInput
+from feedloom_client.names import parse_user_id
 
 TABLES = {
     "log_texts": "user TEXT, post INTEGER, topic TEXT, log_offset INTEGER, PRIMARY KEY (user, post, topic, log_offset)",

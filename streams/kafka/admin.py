@@ -16,12 +16,13 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec
 from confluent_kafka.cimpl import OFFSET_INVALID, NewTopic
 
-from feedloom.schemas.errors import Refused, SetupError, Unavailable
+from feedloom.schemas.errors import Refused
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.streams.kafka.connection import Refusals, connection_config
 from feedloom.streams.kafka.topic_plan import plan_topics, required_config
 from feedloom.streams.log import Extent
+from feedloom_client.errors import SetupError, Unavailable
 
 _READ_SECONDS = 4
 _CHANGE_SECONDS = 30

@@ -2,13 +2,13 @@
 
 from confluent_kafka import KafkaError, Message, Producer
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import UserActive, encode_event
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import NO_TIME
 from feedloom.schemas.topics import Topic
 from feedloom.streams.kafka.admin import KafkaAdmin
 from feedloom.streams.kafka.producer import producer_config
+from feedloom_client.errors import Unavailable
 
 _DELIVERY_MS = 10_000
 _PROBE = UserActive(v=1, at=NO_TIME, user="doctor")  # workers pass over a request that is so old

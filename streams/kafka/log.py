@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Offsets, Partition, Topic
 from feedloom.streams.kafka.admin import KafkaAdmin
 from feedloom.streams.kafka.producer import KafkaProducer
 from feedloom.streams.kafka.range_reader import RangeReader
 from feedloom.streams.log import Extent, Message, RecordRun, Staged
+from feedloom_client.errors import Unavailable
 
 _SETTLING_SECONDS = 30
 

@@ -10,11 +10,11 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka import Message as Delivery
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Offsets, Topic
 from feedloom.streams.kafka.connection import connection_config
 from feedloom.streams.log import Message
+from feedloom_client.errors import Unavailable
 
 _DELIVERY_MS = 4_200
 _QUEUE_KIB = 64 * 1024

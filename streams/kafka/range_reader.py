@@ -5,11 +5,11 @@ import time
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka import Message as KafkaRecord
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Offsets, Partition
 from feedloom.streams.kafka.connection import connection_config
 from feedloom.streams.log import Record, RecordRun
+from feedloom_client.errors import Unavailable
 
 _READ_SECONDS = 5
 _POLL_SECONDS = 0.1

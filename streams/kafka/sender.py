@@ -9,12 +9,12 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from feedloom.schemas.errors import InvalidInput, SetupError, Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import SECOND, system_clock
 from feedloom.streams.admission import admit
 from feedloom.streams.kafka.connection import Refusals
 from feedloom.streams.kafka.producer import producer_config
+from feedloom_client.errors import InvalidInput, SetupError, Unavailable
 
 Report = Callable[[str | None, int | None, int | None], None]
 """Gets an error, or else the partition and the offset."""

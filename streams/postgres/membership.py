@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.sql import LOG, qualified
 from feedloom.schemas.topics import Partition
 from feedloom.storage.postgres.database import Database
+from feedloom_client.errors import Unavailable
 
 _LOCK_SPACE = 0x666C6F6D  # apart from the application's own advisory locks
 

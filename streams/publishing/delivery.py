@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import Event
+from feedloom_client.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 

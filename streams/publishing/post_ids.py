@@ -11,10 +11,10 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from feedloom.schemas.errors import SetupError, Unavailable
-from feedloom.schemas.fields import bearer
 from feedloom.schemas.ids import LEASED_NODES, NODE_BITS, SEQUENCE_BITS, snowflake
-from feedloom.schemas.views import NodeLease
+from feedloom_client.errors import SetupError, Unavailable
+from feedloom_client.names import bearer
+from feedloom_client.views import NodeLease
 
 _SHARED_BLOCK_TICKS = 512
 _STALE_TICKS = 10 << SEQUENCE_BITS  # a block is used for 10 ms past its end, sparing a busy process a turn each ms

@@ -13,9 +13,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from feedloom.schemas import events
-from feedloom.schemas.errors import InvalidValue, SetupError
 from feedloom.schemas.events import POST_ID_FIELDS, Event, encode_event
-from feedloom.schemas.fields import Extra, GroupAccess, Visibility
 from feedloom.schemas.ids import is_serial
 from feedloom.schemas.settings import Settings, parse_addresses
 from feedloom.schemas.times import from_micros, system_clock
@@ -24,6 +22,8 @@ from feedloom.streams.admission import admit_despite_misspelling
 from feedloom.streams.kafka.sender import Sender
 from feedloom.streams.publishing.delivery import Delivery, DeliveryError, Listener, Reports
 from feedloom.streams.publishing.post_ids import IdMinter, LeasedNodes, SharedNode
+from feedloom_client.errors import InvalidValue, SetupError
+from feedloom_client.views import Extra, GroupAccess, Visibility
 
 logger = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from feedloom.api.access.rate_limit import RateLimit
 from feedloom.api.access.tokens import Tokens, mint_token
 from feedloom.api.app import build_app
 from feedloom.api.services import Services
-from feedloom.schemas.errors import RateLimited, SetupError, Unauthorized
 from feedloom.schemas.settings import Settings
 from feedloom.streams.publishing.post_ids import LeasedNodes
+from feedloom_client.errors import RateLimited, SetupError, Unauthorized
 from tests.support.commands import run, running
 from tests.support.credentials import KEY, LOCKED, MONITORING_KEY, SECRET, bearing, token
 from tests.support.events import unique

@@ -9,8 +9,8 @@ from httpx_sse import aconnect_sse
 
 from feedloom.api.access import key_sources, public_keys
 from feedloom.api.access.public_keys import check_public_keys
-from feedloom.schemas.errors import FeedloomError, Unavailable
 from feedloom.schemas.settings import Settings
+from feedloom_client.errors import FeedloomError, Unavailable
 from tests.support.credentials import KEY, bearing
 from tests.support.logins import hosted_login, jwks, signer
 from tests.support.sites import configured, path, served

@@ -10,10 +10,14 @@ from pathlib import Path
 
 import httpx
 import pytest
+from msgspec import to_builtins
 
 import feedloom
+import feedloom_client
 from feedloom import AsyncClient, Client, MissingReply, Post, PostReference, Reply
+from feedloom.api.openapi.examples import ANSWERS
 from feedloom.timeline.cursors import PollToken, encode_cursor
+from feedloom_client.views import Group, Status
 from tests.support.credentials import KEY, LOCKED, token
 from tests.support.events import created, unique
 from tests.support.guides import DOCS
@@ -265,10 +269,15 @@ def test_what_a_later_server_may_add_is_accepted():
     answers = [
         httpx.Response(200, json={"shown": False, "reason": "too_old", "via": "inbox", "more": 1}),
         httpx.Response(200, content=frames, headers={"Content-Type": "text/event-stream"}),
+        httpx.Response(200, json=to_builtins(ANSWERS[Post]) | {"visibility": "circle", "counts": {"views": 3}}),
+        httpx.Response(200, json=to_builtins(ANSWERS[Group]) | {"access": "paid"}),
+        httpx.Response(200, json=to_builtins(ANSWERS[Status]) | {"mode": "edge", "cache": "warming"}),
         httpx.Response(200, text="<html>"),
     ]
     with Client(transport=httpx.MockTransport(lambda _: answers.pop(0))) as client:
         assert (client.explain("ann", 1).reason, next(client.stream("ann")).poll) == ("too_old", "b")
+        later = (client.get_post(1).visibility, client.get_group("g").access, client.status().mode)
+        assert later == ("circle", "paid", "edge")
         with pytest.raises(feedloom.FeedloomError, match="URL"):
             client.status()
 
@@ -288,3 +297,9 @@ async def use(client: Client, waiting: AsyncClient) -> None:
     command = [sys.executable, "-m", "mypy", tmp_path / "program.py"]
     said = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
     assert re.findall(r":(\d+): error", said) == ["9"], said
+
+
+def test_the_server_has_no_second_copy():
+    assert [
+        name for name in feedloom_client.__all__ if getattr(feedloom, name) is not getattr(feedloom_client, name)
+    ] == []

@@ -11,13 +11,13 @@ from feedloom.consumers.handlers.interface import Outcome
 from feedloom.consumers.pipeline import Pipeline
 from feedloom.runtime.concurrency import background
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import encode_event
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import system_clock
 from feedloom.schemas.topics import Topic
 from feedloom.streams.log import Record
 from feedloom.streams.upgrade_notes import Upgrade
+from feedloom_client.errors import Unavailable
 from tests.support.events import created
 from tests.support.sites import repositories
 from tests.support.waiting import eventually

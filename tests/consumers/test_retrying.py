@@ -2,7 +2,7 @@ import asyncio
 
 from feedloom.runtime.concurrency import background, together
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import Unavailable
+from feedloom_client.errors import Unavailable
 
 
 async def test_a_cancellation_that_comes_with_a_failure_ends_the_retrying():

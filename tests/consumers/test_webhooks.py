@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from feedloom.consumers.webhooks import endpoint, sender
 from feedloom.deploy.doctor import site_checks
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.settings import Settings
 from feedloom.site import open_site
 from feedloom.streams.webhooks import stored_switch
+from feedloom_client.errors import SetupError
 from tests.support.commands import command
 from tests.support.events import created, event, followed
 from tests.support.receiver import OTHER_SECRET, SECRET, Receiver

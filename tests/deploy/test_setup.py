@@ -13,8 +13,8 @@ from feedloom.deploy.migrate import migrate
 from feedloom.deploy.stack import programs
 from feedloom.deploy.stack.instance import Instance
 from feedloom.deploy.stack.servers import Server
-from feedloom.schemas.errors import SetupError
 from feedloom.site import connect, open_site
+from feedloom_client.errors import SetupError
 from tests.support.commands import run, running
 from tests.support.events import created, unique
 from tests.support.sites import Api, SiteApi, fresh_namespace

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feedloom.schemas.errors import InvalidInput, Malformed, SetupError
 from feedloom.schemas.events import decode_event, encode_event
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.settings import Settings
 from feedloom.streams.admission import admit
 from feedloom.timeline.cursors import PostCursor, TargetCursor, decode_cursor, encode_cursor
+from feedloom_client.errors import InvalidInput, Malformed, SetupError
 
 POST = {"v": 1, "type": "post.created", "at": "2026-12-25T05:08:33.403Z", "id": "3571410066330353664", "author": "ann"}
 NOW = 1_798_175_313_403_000

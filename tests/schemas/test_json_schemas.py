@@ -7,9 +7,9 @@ from typing import get_args
 import pytest
 from jsonschema import Draft202012Validator
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import AnyEvent, decode_event, encode_event
 from feedloom.schemas.json_schemas import schema_files
+from feedloom_client.errors import InvalidInput
 
 SHIPPED = files("feedloom.schemas") / "json"
 SAMPLES = (SHIPPED / "samples.jsonl").read_bytes().splitlines()

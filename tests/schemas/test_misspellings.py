@@ -6,12 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from feedloom.deploy.migrate import migrate
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.events import encode_event
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import Topic
 from feedloom.site import connect
 from feedloom.streams.log import Message, message_for
+from feedloom_client.errors import SetupError
 from tests.support.commands import run
 from tests.support.events import created, event, unique
 from tests.support.sites import path, working_site

@@ -5,11 +5,9 @@ from functools import partial
 import msgspec
 from msgspec.structs import asdict, replace
 
-from feedloom.client.calls import decode
 from feedloom.facts.kinds import Facts
 from feedloom.schemas.ids import group_source
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.views import NotificationPage, ProfileCounts, Reply, thread_from
 from feedloom.storage.facts.relations import RelationKind
 from feedloom.timeline.feeds.choices import Choices
 from feedloom.timeline.feeds.groups import GroupReads
@@ -23,6 +21,8 @@ from feedloom.timeline.ranked.feed import RankedFeed
 from feedloom.timeline.reaction_pages import ReactionPages
 from feedloom.timeline.threads.page import Threads
 from feedloom.transfer.export import export_user
+from feedloom_client.calls import decode
+from feedloom_client.views import NotificationPage, ProfileCounts, Reply, thread_from
 from tests.simulation.history import LISTS, REACTION_KINDS
 from tests.support.notification_model import as_modelled, in_one_order, notifications
 from tests.support.pull_model import PullModel, as_in_the_model, folded_tag

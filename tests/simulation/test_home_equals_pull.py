@@ -10,7 +10,7 @@ from typing import get_args
 
 import pytest
 
-from feedloom.schemas.views import NotificationKind, Reason
+from feedloom_client.views import NotificationKind, Reason
 from tests.simulation.plants import PLANTS
 
 CACHED_SEEDS = range(8)

@@ -5,12 +5,12 @@ from collections import Counter
 
 import pytest
 
-from feedloom.schemas.ids import MAX_POST_ID
 from feedloom.storage.cache.interface import Head
 from feedloom.storage.cache.redis_cache import connect_redis
 from feedloom.storage.entries import Entry
 from feedloom.storage.inbox.inboxes import OpenInbox
 from feedloom.storage.versions import Versions
+from feedloom_client.names import MAX_POST_ID
 from tests.support.events import unique
 from tests.support.sites import settle_cache_version
 from tests.support.waiting import ManualClock

@@ -8,7 +8,7 @@ import pytest
 from feedloom.consumers.handlers.activity import ActivityHandler
 from feedloom.facts.posts import PostFacts
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.errors import SetupError, Unavailable, Unreadable
+from feedloom.schemas.errors import Unreadable
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.tables import OUTBOX, POSTS
 from feedloom.schemas.times import SECOND
@@ -24,6 +24,7 @@ from feedloom.streams.embedded.log import EmbeddedLog
 from feedloom.streams.log import Extent, Message
 from feedloom.timeline.home.merge import merge_newest
 from feedloom.timeline.post_reads import PostReads
+from feedloom_client.errors import SetupError, Unavailable
 from tests.support.events import active, created, deleted, edited, followed, new_post_id, unique
 from tests.support.sites import repositories
 from tests.support.waiting import ManualClock

@@ -6,11 +6,11 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, ConfigResource
 
 from feedloom.deploy.migrate import migrate
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.events import encode_event
 from feedloom.schemas.topics import Topic
 from feedloom.site import connect, open_site
 from feedloom.streams.backlog import close_gaps
+from feedloom_client.errors import SetupError
 from tests.support.commands import running
 from tests.support.events import created, unique
 from tests.support.retention import expire

@@ -5,6 +5,8 @@ from playwright.async_api import async_playwright, expect
 
 from tests.support.missing import go_without
 
+HOSTILE = """<img src=x onerror="document.title='broken'"><script>document.title='broken'<\\script>&amp;"""
+
 expect.set_options(timeout=30_000)
 
 

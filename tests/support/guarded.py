@@ -23,9 +23,9 @@ from msgspec.structs import replace
 
 from feedloom.deploy.stack.local_stack import Stack
 from feedloom.deploy.stack.programs import MissingProgram, find_redis
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.settings import Settings, parse_addresses
 from feedloom.storage.cassandra.session import connect_cassandra
+from feedloom_client.errors import Unavailable
 from tests.support.commands import quiet_port
 from tests.support.missing import go_without, program
 from tests.support.waiting import eventually

@@ -2,9 +2,9 @@
 
 import pytest
 
-from feedloom.client.clients import AsyncClient
 from feedloom.schemas.tables import CAUSES, NOTIFICATIONS
 from feedloom.schemas.times import DAY, SECOND, from_micros, system_clock
+from feedloom_client.clients import AsyncClient
 from tests.support.commands import command
 from tests.support.damage import put_back
 from tests.support.events import created, event, followed, unique

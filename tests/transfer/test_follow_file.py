@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.times import NO_TIME
 from feedloom.transfer.importing.plain_tables import FOLLOWS, follow_events
 from feedloom.transfer.tabular.cells import DateOrder, TimeReader
 from feedloom.transfer.tabular.options import FileOptions
 from feedloom.transfer.tabular.report import ImportReport
 from feedloom.transfer.tabular.table import Table
+from feedloom_client.errors import InvalidInput
 
 MOMENT = datetime(2024, 2, 1, 9, 30, tzinfo=UTC)
 

@@ -8,9 +8,9 @@ import pytest
 from msgspec import UNSET
 
 from feedloom.cli import file_flags as flags
-from feedloom.schemas.errors import InvalidInput
 from feedloom.transfer.importing.file_kinds import FileKind
 from feedloom.transfer.tabular.options import FileOptions, IdOptions
+from feedloom_client.errors import InvalidInput
 from tests.support.events import created
 from tests.support.imports import read_file
 

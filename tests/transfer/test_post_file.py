@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 import pytest
 from msgspec import UNSET
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.ids import created_micros, snowflake
 from feedloom.schemas.times import to_micros
 from feedloom.storage.facts.relations import Relation
 from feedloom.transfer.importing.file_kinds import FileKind
 from feedloom.transfer.tabular.cells import TimeReader
 from feedloom.transfer.tabular.options import Escapes, FileOptions, IdOptions
+from feedloom_client.errors import InvalidInput
 from tests.support.events import created, edited
 from tests.support.imports import read_file
 

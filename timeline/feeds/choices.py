@@ -4,13 +4,13 @@ from collections.abc import AsyncGenerator
 
 from feedloom.runtime.concurrency import async_chunks
 from feedloom.schemas.ids import GROUP_PREFIX, TAG_PREFIX
-from feedloom.schemas.views import Listed, Page
 from feedloom.schemas.words import fold_tag
 from feedloom.storage.facts.lists import past
 from feedloom.storage.facts.subscriptions import Subscription
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import ListCursor, TargetCursor, decode_cursor
 from feedloom.timeline.paging import SPARE_ROWS, Candidates, fill_page
+from feedloom_client.views import Listed, Page
 
 
 class Choices:

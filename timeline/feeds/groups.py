@@ -2,12 +2,12 @@
 
 from msgspec import UNSET
 
-from feedloom.schemas.errors import Forbidden, NotFound
 from feedloom.schemas.ids import group_source
-from feedloom.schemas.views import Group, GroupCounts
 from feedloom.storage.facts.groups import StoredGroup
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_context import Viewer
+from feedloom_client.errors import Forbidden, NotFound
+from feedloom_client.views import Group, GroupCounts
 
 
 class GroupReads:

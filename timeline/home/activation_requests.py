@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from cachetools import TTLCache
 
-from feedloom.schemas.errors import Unavailable
 from feedloom.schemas.events import UserActive
 from feedloom.schemas.times import SECOND, Clock, from_micros
 from feedloom.streams.admission import checked_message
 from feedloom.streams.log import Log
+from feedloom_client.errors import Unavailable
 
 _PAUSE_MICROS = 5 * SECOND
 _REMEMBERED_READERS = 100_000

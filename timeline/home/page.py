@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Self, TypeVar
 
 from feedloom.runtime.concurrency import chunks
-from feedloom.schemas.views import Post
 from feedloom.storage.cache.tiers import Want
 from feedloom.storage.entries import Entry
 from feedloom.storage.facts.outboxes import OutboxHead
@@ -21,6 +20,7 @@ from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
 from feedloom.timeline.post_paging import Present, first_round
 from feedloom.timeline.presenting import present_if_served
 from feedloom.timeline.rules import HOME
+from feedloom_client.views import Post
 
 T = TypeVar("T")
 

@@ -16,7 +16,6 @@ from msgspec import UNSET
 from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.polling import IDLE_POLL_SECONDS, Demand
 from feedloom.schemas import events
-from feedloom.schemas.errors import InvalidInput, PollExpired
 from feedloom.schemas.ids import GROUP_PREFIX
 from feedloom.schemas.times import SECOND
 from feedloom.schemas.topics import Offsets, Topic
@@ -26,6 +25,7 @@ from feedloom.storage.repositories import Repositories
 from feedloom.streams.admission import admit_despite_misspelling, judged_at
 from feedloom.streams.log import Log, Record
 from feedloom.streams.tail import Position, Tail, offset_in
+from feedloom_client.errors import InvalidInput, PollExpired
 
 Change = Literal["created", "edited", "retagged", "restricted", "removed"]
 """`retagged` and `restricted` are edits, of tags and of visibility, that may have taken the post from some readers."""

@@ -10,7 +10,6 @@ from typing import NamedTuple, get_args
 import msgspec
 
 from feedloom.schemas.ids import group_source, snowflake
-from feedloom.schemas.views import HiddenReason, NewPosts, StreamEvent
 from feedloom.storage.facts.groups import StoredGroup
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.tail import Position
@@ -20,6 +19,7 @@ from feedloom.timeline.live.recent_changes import Change, RecentChange, RecentCh
 from feedloom.timeline.post_context import PostContext, PostLoader, Viewer
 from feedloom.timeline.presenting import present_if_served
 from feedloom.timeline.rules import HOME, why_hidden
+from feedloom_client.views import HiddenReason, NewPosts, StreamEvent
 
 _SHOWN_FOR_MS = 10 * 60_000
 _EVENTS_PER_BATCH = 20

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from feedloom.runtime.concurrency import chunks
-from feedloom.schemas.views import NotificationKind
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.facts.users import StoredUser
 from feedloom.storage.notifications.cause import UNTIMED, Cause
@@ -13,6 +12,7 @@ from feedloom.storage.notifications.groups import Causes, Standing
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_context import NO_RELATIONSHIPS, PostContext, PostLoader, Viewer
 from feedloom.timeline.rules import is_muted, why_hidden
+from feedloom_client.views import NotificationKind
 
 
 @dataclass(slots=True)

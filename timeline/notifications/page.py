@@ -10,7 +10,6 @@ from msgspec import Raw
 from feedloom.runtime.concurrency import async_chunks
 from feedloom.schemas.ids import key_digest
 from feedloom.schemas.times import from_micros
-from feedloom.schemas.views import Notification, NotificationPage
 from feedloom.storage.notifications.user_lists import GroupRow, Head
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import NotificationCursor, decode_cursor
@@ -19,6 +18,7 @@ from feedloom.timeline.paging import Candidates, fill_page
 from feedloom.timeline.post_context import PostLoader, Viewer
 from feedloom.timeline.post_paging import first_round
 from feedloom.timeline.presenting import present_author, unmuted_as_json
+from feedloom_client.views import Notification, NotificationPage
 
 MOST_COUNTED, SHOWN_ACTORS = 100, 3
 _OF_POSTS = ("reply", "quote", "mention")

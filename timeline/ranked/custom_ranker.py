@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from feedloom.schemas.errors import SetupError
-from feedloom.schemas.views import Post, RankedPost
 from feedloom.timeline.ranked.formula import ReaderInterests
+from feedloom_client.errors import SetupError
+from feedloom_client.views import Post, RankedPost
 
 logger = logging.getLogger(__name__)
 

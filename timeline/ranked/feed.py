@@ -4,7 +4,6 @@ The cursor carries the batch's unserved ids in order, so new likes cannot make a
 """
 
 from feedloom.schemas.settings import Settings
-from feedloom.schemas.views import Page, Post, Rank, RankedPost
 from feedloom.storage.facts.reactions.repository import Recent
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import RankedCursor, decode_cursor, encode_cursor
@@ -14,6 +13,7 @@ from feedloom.timeline.post_reads import PostReads
 from feedloom.timeline.presenting import present
 from feedloom.timeline.ranked.custom_ranker import CustomRanker, import_scorer
 from feedloom.timeline.ranked.formula import ReaderInterests, load_interests, rank
+from feedloom_client.views import Page, Post, Rank, RankedPost
 
 
 class RankedFeed:

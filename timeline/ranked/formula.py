@@ -8,10 +8,10 @@ import msgspec
 from feedloom.runtime.concurrency import chunks
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import DAY, HOUR, to_micros
-from feedloom.schemas.views import Post, Rank, RankedPost
 from feedloom.storage.facts.reactions.repository import Recent
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.post_context import Viewer
+from feedloom_client.views import Post, Rank, RankedPost
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,6 @@ from typing import Any
 from msgspec import Raw
 
 from feedloom.runtime.concurrency import chunks
-from feedloom.schemas.errors import NotFound
-from feedloom.schemas.fields import THREAD_DEPTH
-from feedloom.schemas.views import MissingReply, PostReference, Thread
 from feedloom.storage.facts.ready_posts import ReadyPost
 from feedloom.storage.repositories import Repositories
 from feedloom.timeline.cursors import ThreadCursor, decode_cursor
@@ -18,6 +15,8 @@ from feedloom.timeline.post_paging import first_round
 from feedloom.timeline.presenting import as_json, present, present_if_served
 from feedloom.timeline.rules import why_hidden
 from feedloom.timeline.threads.tree import Node, Path, ReplyTree
+from feedloom_client.errors import NotFound
+from feedloom_client.views import THREAD_DEPTH, MissingReply, PostReference, Thread
 
 MOST_ANCESTORS = 100
 

@@ -7,12 +7,12 @@ from msgspec import UNSET
 
 from feedloom.schemas import events
 from feedloom.schemas.events import Event
-from feedloom.schemas.fields import GroupAccess
 from feedloom.schemas.times import NO_TIME
 from feedloom.transfer.importing.plain_tables import AT, DELETION, FOLLOW_STATUS, LEFT_OUT
 from feedloom.transfer.tabular.columns import Shape
 from feedloom.transfer.tabular.risky_columns import RISKY_FOR_GROUPS, RISKY_FOR_MEMBERS, risky_for_relations
 from feedloom.transfer.tabular.row import Row, Vocabulary
+from feedloom_client.views import GroupAccess
 
 _USER = "user_id account_id"
 _ACCESS = Vocabulary(("open", "closed", "hidden"), {"public": "open", "private": "closed"}, null="closed")

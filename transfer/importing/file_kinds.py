@@ -6,7 +6,6 @@ from enum import StrEnum
 from feedloom.facts.kinds import Facts
 from feedloom.facts.later_acts import dated_after_earlier_acts
 from feedloom.runtime.concurrency import chunks_from_thread
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import Event
 from feedloom.schemas.times import system_clock
 from feedloom.storage.repositories import Repositories
@@ -23,6 +22,7 @@ from feedloom.transfer.importing.spool import ROWS_AT_ONCE, Spool
 from feedloom.transfer.tabular.layout import has_content
 from feedloom.transfer.tabular.source import check_decoded
 from feedloom.transfer.tabular.table import Table
+from feedloom_client.errors import InvalidInput
 
 Observer = Callable[[Event], object]
 

@@ -7,11 +7,11 @@ from msgspec import UNSET
 
 from feedloom.schemas import events
 from feedloom.schemas.events import Event, RelationEvent
-from feedloom.schemas.ids import parse_user_id
 from feedloom.schemas.times import NO_TIME
 from feedloom.transfer.tabular.columns import Shape
 from feedloom.transfer.tabular.risky_columns import RISKY_FOR_FOLLOWS, RISKY_FOR_USERS, RiskyColumn, risky_for_relations
 from feedloom.transfer.tabular.row import Row, Vocabulary
+from feedloom_client.names import parse_user_id
 
 DELETION = {"deleted": "is_deleted removed is_removed", "deleted_at": "removed_at discarded_at delete_time"}
 LEFT_OUT = {**DELETION, "skip": ""}

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from feedloom.facts.posts import deleted_post
 from feedloom.runtime.concurrency import chunks, chunks_from_thread
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import Event, PostHidden, PostUnhidden
 from feedloom.schemas.ids import created_micros, key_digest, outside_id
 from feedloom.schemas.times import DAY, from_micros
@@ -26,6 +25,7 @@ from feedloom.transfer.importing.revisions import revise
 from feedloom.transfer.importing.spool import REPEATED, ROWS_AT_ONCE, Spool
 from feedloom.transfer.tabular.report import ImportReport
 from feedloom.transfer.tabular.table import Table
+from feedloom_client.errors import InvalidInput
 
 _DRAFT = msgspec.json.Decoder(Draft)
 _MOST_PROBES = 100

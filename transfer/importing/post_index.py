@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue
-from feedloom.schemas.ids import parse_post_id
 from feedloom.storage.facts.post_keys import key_name
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.sqlite.file import Connection
 from feedloom.transfer.importing.references import Reference, misread
+from feedloom_client.errors import InvalidInput, InvalidValue
+from feedloom_client.names import parse_post_id
 
 _HEADER = ["id", "post_id"]
 _LIKE_A_FORMULA = re.compile(r"[=+@']|-(?![0-9]+$)")

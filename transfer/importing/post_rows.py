@@ -9,7 +9,6 @@ from typing import NamedTuple, cast
 import msgspec
 from msgspec import Struct
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue
 from feedloom.schemas.events import (
     LINK_FIELDS,
     AnyReactionEvent,
@@ -19,8 +18,8 @@ from feedloom.schemas.events import (
     encode_event,
     reaction_event,
 )
-from feedloom.schemas.fields import LIKE, TEXT_CHARACTERS, Visibility, parse_word
-from feedloom.schemas.ids import EPOCH_MS, parse_user_id
+from feedloom.schemas.fields import TEXT_CHARACTERS
+from feedloom.schemas.ids import EPOCH_MS
 from feedloom.schemas.times import NO_TIME, system_clock, to_micros
 from feedloom.streams.admission import admit_despite_misspelling
 from feedloom.transfer.importing.plain_tables import AT, DELETION, LEFT_OUT
@@ -35,6 +34,9 @@ from feedloom.transfer.tabular.risky_columns import (
     risky_for_relations,
 )
 from feedloom.transfer.tabular.row import Row, Vocabulary
+from feedloom_client.errors import InvalidInput, InvalidValue
+from feedloom_client.names import LIKE, parse_user_id, parse_word
+from feedloom_client.views import Visibility
 
 POSTS = Shape(
     "post.created",

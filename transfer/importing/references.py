@@ -3,20 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue
 from feedloom.schemas.events import MAX_AHEAD_MICROS
-from feedloom.schemas.ids import (
-    EPOCH_MS,
-    KEY_PREFIX,
-    NODE_BITS,
-    SEQUENCE_BITS,
-    created_micros,
-    is_serial,
-    parse_post_id,
-    parse_user_id,
-)
+from feedloom.schemas.ids import EPOCH_MS, NODE_BITS, SEQUENCE_BITS, created_micros, is_serial
 from feedloom.schemas.times import DAY, SECOND, from_micros, system_clock, to_micros
 from feedloom.transfer.tabular.options import IdOptions
+from feedloom_client.errors import InvalidInput, InvalidValue
+from feedloom_client.names import KEY_PREFIX, parse_post_id, parse_user_id
 
 _ADVICE = "If these are your application's ids, pass --ids-as-keys, --id-map FILE or, for snowflakes, --id-epoch"
 _AGREEING_MICROS = 60 * SECOND  # spreadsheets drop the seconds

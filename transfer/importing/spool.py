@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import (
     AnyReactionEvent,
     Event,
@@ -22,6 +21,7 @@ from feedloom.streams.admission import DATES_CHECKED, admit_despite_misspelling
 from feedloom.streams.dead_letters import Letter
 from feedloom.streams.log import Message, message_for
 from feedloom.transfer.tabular.report import ImportReport
+from feedloom_client.errors import InvalidInput
 
 ROWS_AT_ONCE = 500
 REPEATED = "Repeated rows"

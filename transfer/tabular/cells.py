@@ -12,9 +12,10 @@ from enum import StrEnum
 import msgspec
 from dateutil import parser
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue
-from feedloom.schemas.fields import Extra, decode_json
+from feedloom.schemas.fields import decode_json
 from feedloom.schemas.times import from_micros
+from feedloom_client.errors import InvalidInput, InvalidValue
+from feedloom_client.views import Extra
 
 SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|ERROR)!)")
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from feedloom.schemas.errors import InvalidInput, Malformed
 from feedloom.transfer.tabular.options import FileOptions
 from feedloom.transfer.tabular.risky_columns import RiskyColumn
+from feedloom_client.errors import InvalidInput, Malformed
 
 NOT = "not:"
 FLAGS = (

@@ -3,11 +3,11 @@
 import re
 from itertools import chain, islice
 
-from feedloom.schemas.errors import Malformed
 from feedloom.transfer.tabular.cells import SPREADSHEET_ERROR
 from feedloom.transfer.tabular.columns import Columns
 from feedloom.transfer.tabular.options import FileOptions, Undirected
 from feedloom.transfer.tabular.source import Lines
+from feedloom_client.errors import Malformed
 
 HASH_COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR.pattern})#")
 COMMENT = re.compile(HASH_COMMENT.pattern + r"|\s*(%(?![C-F][0-9A-F]%|[2-7][0-9A-F][A-Za-z])|//|(--|/?\*+) )")

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue, Malformed
 from feedloom.transfer.tabular.columns import Columns, Source, Sources, choice, squeezed
 from feedloom.transfer.tabular.open_questions import OpenQuestions, Unread
 from feedloom.transfer.tabular.report import ImportReport
+from feedloom_client.errors import InvalidInput, InvalidValue, Malformed
 
 _MOST_NAMED_KEYS = 100
 _NESTED_FIELDS = ("tags", "interests", "extra")

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from feedloom.schemas.errors import Malformed
 from feedloom.schemas.fields import REQUEST_BYTES
 from feedloom.transfer.tabular.columns import Columns, Sources, squeezed
 from feedloom.transfer.tabular.graphs import COMMENT, HASH_COMMENT, SPACED_COMMENT
 from feedloom.transfer.tabular.options import Escapes, FileOptions
 from feedloom.transfer.tabular.source import Lines
 from feedloom.transfer.tabular.stray_lines import lacking, refuse_header, refuse_labelled_edges, refuse_ragged
+from feedloom_client.errors import Malformed
 
 PADDING = " \t\r\n\xa0"
 

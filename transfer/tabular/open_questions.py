@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.transfer.tabular.columns import Columns, Source, Sources, choice, flag_name, squeezed
 from feedloom.transfer.tabular.risky_columns import ANY_OTHER, UNNAMED, RiskyColumn
+from feedloom_client.errors import InvalidInput
 
 _MOST_CODES = 12
 _MOST_COLUMNS = 100

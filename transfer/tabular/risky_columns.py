@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from feedloom.schemas.errors import InvalidValue
 from feedloom.transfer.tabular.cells import read_flag
+from feedloom_client.errors import InvalidValue
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from feedloom.schemas.errors import InvalidValue, Malformed
-from feedloom.schemas.fields import Extra
 from feedloom.transfer.tabular import cells
 from feedloom.transfer.tabular.columns import Source, Sources, squeezed
 from feedloom.transfer.tabular.layout import PADDING
@@ -14,6 +12,8 @@ from feedloom.transfer.tabular.open_questions import OpenQuestions, values_flag
 from feedloom.transfer.tabular.options import Escapes, FileOptions
 from feedloom.transfer.tabular.report import ImportReport
 from feedloom.transfer.tabular.source import check_decoded
+from feedloom_client.errors import InvalidValue, Malformed
+from feedloom_client.views import Extra
 
 _NULLS = ("NULL", "\\N")
 _LIKE_AN_ESCAPE = re.compile(r"\\[nt\\\n]")

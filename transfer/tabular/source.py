@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from feedloom.schemas.errors import InvalidInput, Malformed
 from feedloom.schemas.fields import REQUEST_BYTES
+from feedloom_client.errors import InvalidInput, Malformed
 
 _GZIP_MAGIC = b"\x1f\x8b"
 

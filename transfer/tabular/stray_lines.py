@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from feedloom.schemas.errors import Malformed
 from feedloom.transfer.tabular.columns import Columns, flag_name, squeezed
 from feedloom.transfer.tabular.graphs import other_format, refuse_other_formats
+from feedloom_client.errors import Malformed
 
 _NAME = (
     "from|to|source|target|src|dst|dest|destination|head|tail|start|end|node|vertex|user|account|person|friend|ego|"

@@ -7,7 +7,6 @@ from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from feedloom.schemas.errors import InvalidInput, InvalidValue, Malformed
 from feedloom.schemas.fields import decode_json
 from feedloom.transfer.tabular.columns import Columns, Shape, squeezed
 from feedloom.transfer.tabular.graphs import graph_lines
@@ -19,6 +18,7 @@ from feedloom.transfer.tabular.report import ImportReport
 from feedloom.transfer.tabular.row import Row
 from feedloom.transfer.tabular.source import Lines, check_decoded, read_lines
 from feedloom.transfer.tabular.stray_lines import StrayLines
+from feedloom_client.errors import InvalidInput, InvalidValue, Malformed
 
 T = TypeVar("T")
 

@@ -14,9 +14,9 @@ from feedloom.cli.running import notes
 from feedloom.deploy.migrate import migrate
 from feedloom.deploy.stack.local_stack import Stack
 from feedloom.runtime.concurrency import background
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.settings import Mode, Settings
 from feedloom.site import Site, connect, open_site
+from feedloom_client.errors import SetupError
 
 _HONOURED = ("FEEDLOOM_CELEBRITY_THRESHOLD", "FEEDLOOM_ACTIVE_SECONDS", "FEEDLOOM_RANK")
 

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.times import to_micros
 from feedloom.transfer.tabular.cells import TimeReader
+from feedloom_client.errors import InvalidInput
 
 File = Annotated[Path, typer.Argument(help="It may be gzipped. - is standard input.", show_default=False)]
 Timezone = Annotated[str | None, typer.Option(help="The zone of times that name none, such as UTC.")]

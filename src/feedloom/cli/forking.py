@@ -15,7 +15,7 @@ from typing import Any
 
 from feedloom.cli.running import reporting_errors, run_service
 from feedloom.runtime.metrics import forget_process, shared_by_forks
-from feedloom.schemas.errors import SetupError
+from feedloom_client.errors import SetupError
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from feedloom.cli.running import notes
 from feedloom.runtime.concurrency import background
-from feedloom.schemas.errors import InvalidInput
 from feedloom.site import Site
 from feedloom.streams.backlog import wait_for_earlier_events
 from feedloom.streams.log import Message
 from feedloom.streams.pacing import publish_paced
+from feedloom_client.errors import InvalidInput
 
 _STALL_SECONDS = 15
 

@@ -15,8 +15,8 @@ import uvloop
 from rich.console import Console
 
 from feedloom.cli.logs import logs_json
-from feedloom.schemas.errors import FeedloomError, SetupError
 from feedloom.schemas.settings import Settings
+from feedloom_client.errors import FeedloomError, SetupError
 
 T = TypeVar("T")
 

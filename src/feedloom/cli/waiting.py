@@ -8,8 +8,9 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from feedloom.api.server.serving import serve_app_until
 from feedloom.runtime.concurrency import together, unless_stopped
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import Refused, SetupError, Unavailable
+from feedloom.schemas.errors import Refused
 from feedloom.site import Site
+from feedloom_client.errors import SetupError, Unavailable
 
 Opener = Callable[[], AbstractAsyncContextManager[Site]]
 

@@ -6,7 +6,7 @@ import random
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from feedloom.schemas.errors import Unavailable
+from feedloom_client.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 

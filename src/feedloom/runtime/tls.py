@@ -2,7 +2,7 @@
 
 import ssl
 
-from feedloom.schemas.errors import SetupError
+from feedloom_client.errors import SetupError
 
 
 def tls_context(wanted: bool, ca_file: str, variable: str) -> ssl.SSLContext | None:

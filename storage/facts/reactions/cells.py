@@ -3,9 +3,9 @@
 from typing import NamedTuple, Self, assert_never
 
 from feedloom.schemas.events import AnyReactionEvent, LikeAdded, LikeRemoved, ReactionAdded, ReactionRemoved
-from feedloom.schemas.fields import LIKE
 from feedloom.storage.facts.registers import FINAL, is_removed
 from feedloom.storage.store import Cell
+from feedloom_client.names import LIKE
 
 LIKES, OTHER_KINDS = "l/", "k/"
 """What the positions of the registers begin with."""

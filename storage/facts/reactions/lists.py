@@ -8,12 +8,12 @@ from collections.abc import AsyncGenerator, Collection
 
 from feedloom.runtime.concurrency import together
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.fields import BOOKMARK
 from feedloom.schemas.tables import REACTIONS, REACTIONS_BY_POST, REACTIONS_BY_USER, Table
 from feedloom.storage.damage import Decoding
 from feedloom.storage.facts.reactions.cells import Reaction, latest_first, register_position, stored_reaction
 from feedloom.storage.facts.registers import REMOVED
 from feedloom.storage.store import Store, Write, walk_growing
+from feedloom_client.names import BOOKMARK
 
 _TABLES = (REACTIONS_BY_POST, REACTIONS_BY_USER)
 

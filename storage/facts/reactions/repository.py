@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 
 from feedloom.runtime.concurrency import both, together
 from feedloom.schemas.bounds import Bounds
-from feedloom.schemas.fields import LIKE
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.tables import OWN_REACTIONS, REACTIONS
 from feedloom.schemas.times import NO_TIME, to_micros
@@ -19,6 +18,7 @@ from feedloom.storage.facts.reactions.lists import ReactionLists
 from feedloom.storage.facts.reactions.own_reposts import OwnReposts
 from feedloom.storage.facts.registers import FINAL, PRESENT, is_removed, presence
 from feedloom.storage.store import Cell, Store, Write, stamp_of, walk
+from feedloom_client.names import LIKE
 
 # A user's partition has a register for each reaction, and for ranking a journal of likes, replies and reposts.
 _JOURNAL = "t/"

@@ -36,14 +36,14 @@ from feedloom.cli.loading import load_messages, progress_bars
 from feedloom.cli.running import out, run_job
 from feedloom.runtime.concurrency import background
 from feedloom.runtime.retrying import until_available
-from feedloom.schemas.errors import InvalidInput
 from feedloom.schemas.events import Event
 from feedloom.schemas.settings import Mode, Settings
-from feedloom.schemas.views import Post
 from feedloom.site import Site
 from feedloom.streams.log import message_for
 from feedloom.transfer.importing.file_kinds import FileKind
 from feedloom.transfer.tabular.options import FileOptions
+from feedloom_client.errors import InvalidInput
+from feedloom_client.views import Post
 
 _SHOWN_POSTS = 10
 _FRESH_POSTS = 6

@@ -13,11 +13,12 @@ from feedloom.deploy.doctor.finding import Finding, ok, problem, warning
 from feedloom.deploy.doctor.postgres_checks import check_postgres
 from feedloom.deploy.doctor.settings_checks import check_names, check_secrecy
 from feedloom.deploy.doctor.site_checks import check_site
-from feedloom.schemas.errors import BadSettings, FeedloomError, Refused, Unavailable
+from feedloom.schemas.errors import BadSettings, Refused
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import system_clock
 from feedloom.site import open_site
 from feedloom.timeline.ranked.custom_ranker import import_scorer
+from feedloom_client.errors import FeedloomError, Unavailable
 
 _WORD = re.compile(r"(?i)\bFEED_?LO+M\w+")
 

@@ -20,13 +20,13 @@ from feedloom.consumers.stall_watch import StallWatch
 from feedloom.deploy import migrate as migrating
 from feedloom.runtime.concurrency import background, together
 from feedloom.schemas.cql import keyspace_definitions, table_definition
-from feedloom.schemas.errors import SetupError, Unavailable
 from feedloom.schemas.settings import DEFAULT_REPLICAS, Settings
 from feedloom.schemas.sql import all_definitions
 from feedloom.schemas.tables import ALL_TABLES, FORMAT_VERSION
 from feedloom.storage.progress.offsets import Progress
 from feedloom.streams.backlog import measure_backlog
 from feedloom.streams.kafka.topic_plan import plan_topics
+from feedloom_client.errors import SetupError, Unavailable
 
 _PLACES = {"cluster": "on the cluster", "postgres": "on PostgreSQL"}
 

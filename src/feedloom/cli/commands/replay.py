@@ -11,11 +11,11 @@ from feedloom.cli.loading import progress_bars
 from feedloom.cli.running import notes, out, run_job, settings_from_env
 from feedloom.consumers.replay.plan import Bookmark, ReplayRange, plan_replay
 from feedloom.consumers.replay.run import Replay, Replayed
-from feedloom.schemas.errors import InvalidInput, SetupError, Unavailable
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.topics import FACT_TOPICS, Topic
 from feedloom.site import Site, open_site
 from feedloom.transfer.tabular.cells import TimeReader
+from feedloom_client.errors import InvalidInput, SetupError, Unavailable
 
 
 def replay(

@@ -13,12 +13,12 @@ from feedloom.cli.loading import catch_up, progress_bars
 from feedloom.cli.running import inert, notes, out, run_job, settings_from_env
 from feedloom.consumers.verify.finding import Finding, Subject
 from feedloom.consumers.verify.verifier import Verifier
-from feedloom.schemas.errors import NotFound
-from feedloom.schemas.ids import PostName, parse_post_name, parse_user_id
 from feedloom.schemas.settings import Settings
 from feedloom.site import open_site
 from feedloom.storage.repositories import Repositories
 from feedloom.storage.versions import POLL_SECONDS
+from feedloom_client.errors import NotFound
+from feedloom_client.names import PostName, parse_post_name, parse_user_id
 
 _SHOWN_PER_SUBJECT = 5
 _CACHE_WAIT_SECONDS = 5

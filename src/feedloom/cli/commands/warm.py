@@ -10,7 +10,6 @@ from feedloom.cli.commands.import_ import site_line
 from feedloom.cli.loading import awaiting_workers, open_input, progress_bars
 from feedloom.cli.running import note, out, run_job, settings_from_env
 from feedloom.runtime.concurrency import chunks_from_thread
-from feedloom.schemas.errors import SetupError
 from feedloom.schemas.settings import Settings
 from feedloom.site import open_site
 from feedloom.storage.sqlite.disk_set import disk_set
@@ -20,6 +19,7 @@ from feedloom.transfer.importing.spool import ROWS_AT_ONCE
 from feedloom.transfer.tabular.options import FileOptions
 from feedloom.transfer.tabular.report import ImportReport
 from feedloom.transfer.tabular.table import Table
+from feedloom_client.errors import SetupError
 
 
 def warm(
