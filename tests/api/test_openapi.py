@@ -37,7 +37,7 @@ async def test_each_example_works_and_its_answer_fits_its_schema(tmp_path_factor
     async with new_site(tmp_path_factory) as site, served(site.site, **LOCKED) as api:
         document = await api.json("/openapi.json")
         operations = [(method, each) for methods in document["paths"].values() for method, each in methods.items()]
-        first_and_last = {"create_post": 0, "hide": 2, "delete_post": 4, "suspend": 4}
+        first_and_last = {"create_post": 0, "hide": 2, "delete_post": 4, "delete_user": 4}
         operations.sort(key=lambda pair: first_and_last.get(pair[1]["operationId"], 3 if pair[0] == "delete" else 1))
         for _, operation in (pair for pair in operations if pair[1]["operationId"] != "stream"):
             command = operation["description"].split("```")[1].removeprefix("sh").strip()

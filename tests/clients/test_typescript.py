@@ -36,7 +36,7 @@ async def test_the_example_in_the_docs(url, tmp_path):
     example = re.search("```ts\n(.*?)```", (DOCS / "typescript.md").read_text(), re.DOTALL)[1]
     example = example.replace("http://localhost:8000", url).replace('"feedloom"', f'"{CLIENT}/src/index.ts"')
     (tmp_path / "example.mts").write_text(example)
-    assert await output_of("tsx", tmp_path / "example.mts", env={"FEEDLOOM_KEY": KEY}) == "post\nada First light\n"
+    assert await output_of("tsx", tmp_path / "example.mts", env={"SERVER_KEY": KEY}) == "post\nada First light\n"
 
 
 async def test_the_types_are_current():

@@ -76,15 +76,15 @@ async def test_an_edit_and_a_deletion_reach_other_tabs_reposts_and_quotes(api, t
         await tab(user=stranger, profile=bob),
     ]
     await choose(card(own, post), "Edit")
-    await enter(own.get_by_label("Your post"), "second", "Control+Enter")
+    await enter(own.get_by_label("Your post"), "rewritten", "Control+Enter")
     await expect(button(own, "More")).to_be_focused()
     for page, count in zip((own, *others), (1, 1, 2, 2), strict=True):
-        await expect(page.locator(".text", has_text="second")).to_have_count(count)
+        await expect(page.locator(".text", has_text="rewritten")).to_have_count(count)
     assert (await api.view(post))["tags"] == ["kept"]
     await choose(card(own, post), "Delete")
     await button(own, "Delete it").click()
     for page in (own, *others):
-        await expect(page.get_by_text("second")).to_have_count(0)
+        await expect(page.get_by_text("rewritten")).to_have_count(0)
     await expect(others[1].get_by_role("article")).to_contain_text("This post is not available")
 
 

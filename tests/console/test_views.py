@@ -74,11 +74,9 @@ async def test_each_view_is_accessible_and_keeps_text_inert(api, tab, views, sch
             await page.screenshot(path=f"{folder}/{scheme}-{number:02}.png")
 
     await page.goto(f"{api.url}/#{urlencode(views[0][0])}")
-    for number, name in enumerate(("Reply", "React", "More")):
-        await page.get_by_role("article").nth(number).get_by_role("button", name=name).click()
-    assert await serious_faults(page) == []
-    await page.get_by_role("button", name="Key").click()
-    assert await serious_faults(page) == []
+    for name in ("Reply", "React", "More", "Key"):
+        await page.get_by_role("button", name=name).first.click()
+        assert await serious_faults(page) == [], name
 
 
 async def serious_faults(page):

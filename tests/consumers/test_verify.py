@@ -121,8 +121,21 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize(("plant", "problem"), DAMAGE.values(), ids=DAMAGE)
-async def test_damage_is_found_and_mended(own_api, sample, monkeypatch, plant, problem):
+# `verify` knows no driver, so the servers get only some of these.
+ON_SERVERS = ("inbox row", "lease", "liker", "key", "wrong count", "wrong header", "made-up follower")
+
+
+@pytest.mark.parametrize(
+    ("own_api", "damage"),
+    [
+        (mode, name)
+        for mode in ("embedded", "postgres", "cluster")
+        for name in (DAMAGE if mode == "embedded" else ON_SERVERS)
+    ],
+    indirect=["own_api"],
+)
+async def test_damage_is_found_and_mended(own_api, sample, monkeypatch, damage):
+    plant, problem = DAMAGE[damage]
     monkeypatch.setattr(audits, "_FRESHNESS_SECONDS", 0)
     verifier = Verifier(sample.data, 300, own_api.settle)
     subjects = [sample.reader, sample.author, sample.blocker, sample.post, sample.reply, sample.repost]

@@ -136,7 +136,7 @@ async def test_rebuilding(api, tmp_path, expired):
         for number in itertools.count():
             async with turn:
                 written.insert(0, await writers[-1].create(author, key=f"{author}-{number}"))
-            await asyncio.sleep(0.05)  # paces the load
+            await asyncio.sleep(0.3)  # paces the load, which otherwise grows with the time that it takes from the rest
 
     async def switch_to(target):
         async with turn:

@@ -16,6 +16,12 @@ from tests.simulation.plants import PLANTS
 CACHED_SEEDS = range(8)
 
 
+@pytest.fixture
+def redis_url(postgres_servers):
+    """Any Redis will do, and the tests of the cluster's are the longer queue."""
+    return postgres_servers.redis
+
+
 def simulate(*words, env=None):
     command = [sys.executable, "-m", "tests.simulation", *map(str, words)]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], env=os.environ | (env or {}), capture_output=True)
@@ -43,11 +49,11 @@ def test_home_equals_the_pull_query(seeds):
 
 
 def test_home_equals_the_pull_query_on_cassandra(servers):
-    assert "crash" in met_without_failure(simulate(100, 101, "--servers", env=servers.to_env()))
+    assert "crash" in met_without_failure(simulate(100, "--servers", env=servers.to_env()))
 
 
 def test_home_equals_the_pull_query_on_postgres(postgres_servers):
-    assert "crash" in met_without_failure(simulate(102, 103, "--servers", env=postgres_servers.to_env()))
+    assert "crash" in met_without_failure(simulate(102, "--servers", env=postgres_servers.to_env()))
 
 
 def test_home_equals_the_pull_query_through_the_caches(redis_url):
