@@ -21,7 +21,12 @@ export function Bar({ user, onKey }: { user?: string; onKey: () => void }) {
         Feedloom
       </a>
       {useSite().isOperator && (
-        <IdForm label="View as user" hint={user} verb="View" onId={(id) => goTo({ user: id })} />
+        <IdForm
+          label="View as user"
+          hint={user && `Viewing as ${user}`}
+          verb="View"
+          onId={(id) => goTo({ user: id })}
+        />
       )}
       <nav aria-label="Console">
         <a className="quiet" href="docs">

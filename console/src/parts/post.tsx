@@ -113,7 +113,10 @@ export const PostCard = memo(function PostCard({ post, explained, inThread }: Pr
     <article className="post" data-id={post.id} aria-busy={isSending(post)}>
       {shown !== post && (
         <p className="row muted context">
-          <Repeat2 /> <Name of={post.author} /> reposted
+          <Repeat2 />{" "}
+          <span>
+            <Name of={post.author} /> reposted
+          </span>
         </p>
       )}
       <Avatar of={shown.author} />
