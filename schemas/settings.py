@@ -35,6 +35,7 @@ _SECRETS = (
     "webhook_url",
     "webhook_secrets",
 )
+_CLUSTER_URL = re.compile(r"(rediss?)\+cluster(://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.DOTALL)
 _WEBHOOK_URL = re.compile(r"https?://[^\s/?#]+\S*")
 _WEBHOOK_SECRET = re.compile(r"whsec_(?:[A-Za-z0-9+/]{4}){8,}(?:[A-Za-z0-9+/]{2,3}=*)?")
 
@@ -55,7 +56,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     cassandra: str = ""
     """`host:port,...`"""
     redis: str = ""
-    """A `redis://` or `rediss://` URL. Give every process the same primary: while they differ, little is cached"""
+    """A `redis://` or `rediss://` URL, or [a cluster's](redis.md#redis-cluster). Give every process the same one"""
     namespace: str = "feedloom"
     """The topics' prefix"""
     keyspace: str = ""
@@ -80,6 +81,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Use TLS, trusting the system's authorities"""
     kafka_ca_file: str = ""
     """Use TLS, trusting the authorities in this PEM file"""
+    kafka_cert_file: str = ""
+    """Use TLS, and show the client certificate in this PEM file"""
+    kafka_key_file: str = ""
+    """That certificate's key, unless it is in the same file"""
     kafka_username: str = ""
     """Turns SASL on"""
     kafka_password: str = ""
@@ -90,6 +95,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Use TLS, trusting the system's authorities"""
     cassandra_ca_file: str = ""
     """Use TLS, trusting the authorities in this PEM file"""
+    cassandra_cert_file: str = ""
+    """Use TLS, and show the client certificate in this PEM file"""
+    cassandra_key_file: str = ""
+    """That certificate's key, unless it is in the same file"""
     cassandra_tls_name: str = ""
     """Use TLS, and demand this name in every node's certificate instead of the node's address"""
     cassandra_username: str = ""
@@ -234,8 +243,13 @@ class Settings(Struct, frozen=True, kw_only=True):
                     yield str(error)
             if bool(getattr(self, f"{server}_username")) != bool(getattr(self, f"{server}_password")):
                 yield f"set both {prefix}_USERNAME and {prefix}_PASSWORD, or neither"
-        if self.redis and not self.redis.startswith(("redis://", "rediss://")):
-            yield "FEEDLOOM_REDIS: expected a redis:// or rediss:// URL"
+            if getattr(self, f"{server}_key_file") and not getattr(self, f"{server}_cert_file"):
+                yield f"{prefix}_KEY_FILE needs {prefix}_CERT_FILE"
+        if self.has_redis_cluster:
+            if not all(map(_ADDRESS.fullmatch, split_list(split_cluster_url(self.redis)[1]) or [""])):
+                yield "FEEDLOOM_REDIS: expected host:port,... Percent-encode any / ? # in the password"
+        elif self.redis and not self.redis.startswith(("redis://", "rediss://")):
+            yield "FEEDLOOM_REDIS: expected a URL that begins redis://, rediss://, redis+cluster:// or rediss+cluster://"
         if not _NAMESPACE.fullmatch(self.namespace):
             yield "FEEDLOOM_NAMESPACE: expected up to 200 letters, digits, dots, dashes and underscores"
         elif not _KEYSPACE.fullmatch(self.keyspace_name):
@@ -248,6 +262,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         if self.retention_days == 0:
             yield "FEEDLOOM_RETENTION_DAYS: 0 would drop events unread; -1 keeps them for ever"
         yield from self._webhook_problems()
+
+    @property
+    def has_redis_cluster(self) -> bool:
+        return bool(_CLUSTER_URL.fullmatch(self.redis))
 
     def _webhook_problems(self) -> Iterator[str]:
         if self.webhook_url and not _WEBHOOK_URL.fullmatch(self.webhook_url):
@@ -341,3 +359,9 @@ def parse_addresses(text: str, variable: str) -> list[tuple[str, int]]:
             raise SetupError(f"{variable}: expected host:port, not {address!r}")
         addresses.append((found["ipv6"] or found["host"], int(found["port"])))
     return addresses
+
+
+def split_cluster_url(url: str) -> tuple[str, str, str]:
+    """Its addresses, between what comes before and after one in the URL of a single node."""
+    scheme, login, addresses, options = _CLUSTER_URL.findall(url)[0]
+    return scheme + login, addresses, options

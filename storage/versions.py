@@ -2,11 +2,12 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from feedloom.runtime.batching import Batcher
+from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.polling import Demand
 from feedloom.schemas.tables import FORMAT_VERSION, META
 from feedloom.schemas.times import SECOND, Clock
@@ -14,7 +15,7 @@ from feedloom.storage.cache_version_history import TRUST_MICROS, CacheVersionHis
 from feedloom.storage.clocks.clock_check import ClockCheck
 from feedloom.storage.damage import Decoding
 from feedloom.storage.format_version import refuse_newer
-from feedloom.storage.store import Store, Write, stamp_of
+from feedloom.storage.store import Store, Write
 from feedloom_client.errors import Unavailable
 
 POLL_SECONDS = 0.25
@@ -37,6 +38,8 @@ class Versions:
         """Claims last until a time, so a process with a wrong clock neither makes nor trusts one."""
         self._last = CurrentVersions(0, None, "", 0)
         self.history_id = 0
+        self.on_reading: Callable[[CurrentVersions, Mapping[str, str]], object] = ignore
+        """Gets each reading, with all that is stored beside the two versions."""
         self._demand = Demand()
         self._readings = Batcher[None, None, CurrentVersions](lambda *_: self.refresh())
         self._renewals = Batcher[None, None, None](lambda *_: self.renew_cache_version())
@@ -65,6 +68,7 @@ class Versions:
             self.history_id, cache_version = history_id, f"{history_id or ''}{stored.get(_CACHE, '')}"
             self._last = CurrentVersions(asked, inbox_version, cache_version, int(lease_seconds))
             self.cache_history.note(self._last.cache_version, asked, self._clock())
+            self.on_reading(self._last, stored)
         return self._last
 
     async def keep_fresh(self) -> None:
@@ -80,13 +84,13 @@ class Versions:
 
     async def renew_inbox_version(self, lease_seconds: int) -> None:
         """It names the format, so that a process of an earlier release stops as soon as it reads it."""
-        await self._replace(_INBOX, f"{secrets.token_hex(8)}/{lease_seconds}/format {FORMAT_VERSION}")
+        await self.replace({_INBOX: f"{secrets.token_hex(8)}/{lease_seconds}/format {FORMAT_VERSION}"})
         await self.refresh()
 
     async def renew_cache_version(self, server: str = "") -> None:
         """Voids all that is cached. The new cache version is for the Redis that `server` names, or for none."""
         await self.current()
-        await self._replace(_CACHE, f"{secrets.token_hex(8)}/{server}")
+        await self.replace({_CACHE: f"{secrets.token_hex(8)}/{server}"})
         if server or self.cache_history.has_named_a_server:
             await self.refresh()
 
@@ -96,15 +100,19 @@ class Versions:
         await self.wait_out_earlier_cache_versions()
 
     async def wait_out_earlier_cache_versions(self) -> None:
-        if (left := self.cache_history.earlier_used_until - self._clock()) > 0:
+        await self.wait_out(self.cache_history)
+
+    async def wait_out(self, history: CacheVersionHistory) -> None:
+        if (left := history.earlier_used_until - self._clock()) > 0:
             await self._sleep(min(left, TRUST_MICROS) / SECOND)
+
+    async def replace(self, values: Mapping[str, str]) -> None:
+        # Outbidding the stored stamps lets a process with a slow clock win too.
+        cells = (await self._store.get(META, [_SCOPE], list(values))).get(_SCOPE, [])
+        stamp = max([self._clock(), *(cell.stamp + 1 for cell in cells)])
+        await self._store.write(META, [Write([_SCOPE], name, value.encode(), stamp) for name, value in values.items()])
 
     async def _stored(self) -> dict[str, str]:
         cells = (await self._store.get(META, [_SCOPE])).get(_SCOPE, [])
         with Decoding(META, _SCOPE):
             return {cell.position: cell.value.decode() for cell in cells}
-
-    async def _replace(self, name: str, value: str) -> None:
-        # Outbidding the stored stamp lets a process with a slow clock win too.
-        stamp = max(self._clock(), (await stamp_of(self._store, META, _SCOPE, name) or 0) + 1)
-        await self._store.write(META, [Write([_SCOPE], name, value.encode(), stamp)])

@@ -181,7 +181,7 @@ class FaustWorker:
 
 def _credentials(settings: Settings) -> CredentialsArg | None:
     """With SASL, a TLS context that is given anywhere else is silently ignored."""
-    context = tls_context(settings.kafka_tls, settings.kafka_ca_file, "FEEDLOOM_KAFKA_CA_FILE")
+    context = tls_context(settings, "kafka")
     if not settings.kafka_username:
         return context
     return faust.SASLCredentials(

@@ -299,11 +299,15 @@ async def open_site(
         await opened.enter_async_context(background(versions.clock_check.keep_comparing()))
         await opened.enter_async_context(background(versions.keep_fresh()))
         cache: Cache = NoCache(versions)
-        if settings.redis:
+        redis = (settings.redis, settings.keyspace_name, versions, clock, settings.timeline_cache_size)
+        if settings.has_redis_cluster:
+            from feedloom.storage.cache.redis_cluster.cache import connect_cluster
+
+            cache = await opened.enter_async_context(connect_cluster(*redis))
+        elif settings.redis:
             from feedloom.storage.cache.redis_cache import connect_redis
 
-            redis = connect_redis(settings.redis, settings.keyspace_name, versions, clock, settings.timeline_cache_size)
-            cache = shared = await opened.enter_async_context(redis)
+            cache = shared = await opened.enter_async_context(connect_redis(*redis))
             await opened.enter_async_context(background(shared.keep_fresh()))
         data = Repositories(
             store, cache, versions, settings.namespace, bounds or Bounds(), clock, settings.notification_days

@@ -7,6 +7,7 @@ import struct
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
+from typing import Protocol
 
 from feedloom.runtime.callbacks import ignore
 from feedloom.runtime.concurrency import chunks
@@ -30,8 +31,8 @@ from feedloom.storage.cache.redis_heads import decode_head, delivery_calls, enco
 from feedloom.storage.cache.redis_identity import identify
 from feedloom.storage.cache.redis_tracking import Tracking
 from feedloom.storage.cache.shared_loads import SharedLoads
-from feedloom.storage.cache_version_history import SETTLE_MICROS, TRUST_MICROS, server_of
-from feedloom.storage.versions import POLL_SECONDS, Versions
+from feedloom.storage.cache_version_history import SETTLE_MICROS, TRUST_MICROS, CacheVersionHistory, server_of
+from feedloom.storage.versions import POLL_SECONDS, CurrentVersions, Versions
 from feedloom_client.errors import Unavailable
 
 _TOKEN_SECONDS = 30
@@ -42,6 +43,23 @@ _LAYOUT = b"4"
 """Raise it when a cached value is encoded differently, so that no build reads what another wrote."""
 _TOKEN, _VALUE = b"T", b"V"
 _KEYS_PER_CALL = 2_000
+
+
+class CacheVersions(Protocol):
+    """`Versions`, or on a Redis Cluster those of one bucket."""
+
+    cache_history: CacheVersionHistory
+
+    @property
+    def fresh(self) -> CurrentVersions | None: ...
+
+    async def current(self) -> CurrentVersions: ...
+
+    async def renew_cache_version(self, server: str) -> None: ...
+
+    async def void_cache(self) -> None: ...
+
+    async def wait_out_earlier_cache_versions(self) -> None: ...
 
 
 class RedisCache:
@@ -56,7 +74,7 @@ class RedisCache:
     """
 
     def __init__(
-        self, connection: RedisConnection, prefix: str, versions: Versions, clock: Clock, head_size: int
+        self, connection: RedisConnection, prefix: str, versions: CacheVersions, clock: Clock, head_size: int
     ) -> None:
         self.connection, self._versions, self._clock, self._head_size = connection, versions, clock, head_size
         self._prefix, self._head_prefix = f"{prefix}:", f"{prefix}:inbox:"
@@ -74,7 +92,8 @@ class RedisCache:
 
     def track(self, on_changed: OnChanged) -> None:
         if not self.tracking:
-            self.tracking, self._on_changed = Tracking(self.connection, self._prefix, on_changed), on_changed
+            self._on_changed = on_changed
+            self.tracking = Tracking(self.connection, self._prefix, on_changed, lambda key: key[len(self._prefix) :])
 
     def is_tracking(self) -> bool:
         if not (self.tracking and self.tracking.state == "on" and (tag := self._tag())):
@@ -187,6 +206,10 @@ class RedisCache:
         await self._identify()
         if self.tracking and self.server:
             await self.tracking.start()
+        await self.name_own_server()
+
+    async def name_own_server(self) -> None:
+        """Begins a cache version for this Redis, unless the present one is."""
         versions = self._versions.fresh
         if versions and self._answers() and (named := server_of(versions.cache_version)) != self.server:
             # One other name is a restart or a failover. A name that comes back is another process's.
@@ -261,11 +284,11 @@ class RedisCache:
         versions = self._versions.fresh
         if not (versions and self._versions.cache_history.settled and self._answers()):
             return b""
-        return _tag_of(versions.cache_version, self.server)
+        return tag_of(versions.cache_version, self.server)
 
 
-@lru_cache(1)
-def _tag_of(cache_version: str, server: str) -> bytes:
+@lru_cache(64)
+def tag_of(cache_version: str, server: str) -> bytes:
     return (
         hashlib.blake2b(cache_version.encode(), digest_size=_TAG_BYTES, person=_LAYOUT).digest()
         if server_of(cache_version) == server

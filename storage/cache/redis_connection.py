@@ -9,7 +9,7 @@ import hashlib
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NamedTuple, Self, cast
 
 import hiredis
@@ -33,6 +33,7 @@ _BREAKER_MICROS = SECOND
 _MOST_UNANSWERED = 20_000
 _PING = hiredis.pack_command(("PING",))
 _UNFINISHED = object()
+_ELSEWHERE = ("MOVED ", "ASK ", "TRYAGAIN ", "CLUSTERDOWN ")  # a cluster's answers about one slot, not about the server
 
 
 class Script(NamedTuple):
@@ -126,6 +127,11 @@ class RedisConnection(asyncio.Protocol):
             self._transport.abort()
         self._transport, self._parser = None, hiredis.Reader(notEnoughData=_UNFINISHED)
 
+    async def end(self) -> None:
+        """For good. Calls that still wait get None, as after a failure."""
+        self._drop_calls()
+        await self._socket.disconnect(nowait=True)
+
     def _new_reply(self) -> Reply:
         loop = asyncio.get_running_loop()
         if not (self._unsent or self._syncs):
@@ -150,6 +156,10 @@ class RedisConnection(asyncio.Protocol):
         if type(frame) is hiredis.PushNotification:
             if frame[0] == b"invalidate":
                 self.on_changed(frame[1])
+        elif type(frame) is hiredis.ReplyError and str(frame).startswith(_ELSEWHERE):
+            self.last_failure = str(frame)
+            self._sent_scripts.clear()  # the refused call may have been the one that brought its script
+            _settle(self._unanswered.popleft().replies, None)
         elif type(frame) is hiredis.ReplyError and not self._unanswered[0].may_fail:
             self._takes_digests &= "evalsha" not in str(frame).lower()  # a right that Redis grants apart from EVAL
             self._fail(str(frame))
@@ -162,6 +172,9 @@ class RedisConnection(asyncio.Protocol):
         if self._failed_micros is None:
             logger.warning("Going on without Redis: %s", cause)
         self.last_failure, self._failed_micros = cause, self._clock()
+        self._drop_calls()
+
+    def _drop_calls(self) -> None:
         self.close()
         self.on_lost()
         _settle([*(reply for call in self._unanswered for reply in call.replies), *self._syncs], None)
@@ -209,20 +222,25 @@ def _settle(replies: list[Reply], answer: object) -> None:
             reply.set_result(answer)
 
 
-@asynccontextmanager
-async def open_connection(url: str, clock: Clock) -> AsyncIterator[RedisConnection]:
+def new_connection(url: str, clock: Clock) -> RedisConnection:
     try:
         # A connection from a pool never retries. Its own timeout can swallow a cancellation on Python 3.11.
         pool = ConnectionPool.from_url(url, socket_timeout=None)
-        socket = pool.make_connection()  # type: ignore[no-untyped-call]
+        return RedisConnection(pool.make_connection(), clock)  # type: ignore[no-untyped-call]
     except (ValueError, TypeError) as error:
         # The parser quotes what it takes for a port or an option, which may be part of a password.
         cause = "not a valid URL. Percent-encode any / ? # in its password" if "@" in url else error
         raise SetupError(f"FEEDLOOM_REDIS: {cause}") from None
-    connection = RedisConnection(socket, clock)
+
+
+@asynccontextmanager
+async def keep_open(connection: RedisConnection) -> AsyncIterator[RedisConnection]:
     try:
         async with background(connection.run()):
             yield connection
     finally:
-        connection.close()
-        await socket.disconnect(nowait=True)
+        await connection.end()
+
+
+def open_connection(url: str, clock: Clock) -> AbstractAsyncContextManager[RedisConnection]:
+    return keep_open(new_connection(url, clock))

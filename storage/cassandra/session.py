@@ -17,7 +17,7 @@ from cassandra.policies import DCAwareRoundRobinPolicy, ExponentialReconnectionP
 from cassandra.protocol import IsBootstrappingErrorMessage, OverloadedErrorMessage, ServerError
 from cassandra.query import BatchStatement, BatchType, BoundStatement, tuple_factory
 
-from feedloom.runtime.tls import tls_context
+from feedloom.runtime.tls import tls_context, wants_another_certificate
 from feedloom.schemas.errors import NoSuchTable, Refused, Unreadable
 from feedloom.schemas.settings import Settings
 from feedloom.storage.cassandra.row_limiter import RowLimiter
@@ -193,9 +193,8 @@ def _translated_errors() -> Iterator[None]:
 
 def _security(settings: Settings) -> dict[str, Any]:
     name, user = settings.cassandra_tls_name, settings.cassandra_username
-    wanted = settings.cassandra_tls or bool(name)
     return {
-        "ssl_context": tls_context(wanted, settings.cassandra_ca_file, "FEEDLOOM_CASSANDRA_CA_FILE"),
+        "ssl_context": tls_context(settings, "cassandra"),
         "ssl_options": {"server_hostname": name} if name else None,
         "auth_provider": PlainTextAuthProvider(user, settings.cassandra_password) if user else None,
     }
@@ -210,6 +209,10 @@ def _connect(cluster: Any, centre: str) -> Any:
             raise Refused(
                 "Cassandra's certificate is not trusted. "
                 f"Check FEEDLOOM_CASSANDRA_CA_FILE and FEEDLOOM_CASSANDRA_TLS_NAME: {causes}"
+            ) from None
+        if wants_another_certificate(causes):
+            raise Refused(
+                f"Cassandra wants a client certificate that it trusts, in FEEDLOOM_CASSANDRA_CERT_FILE: {causes}"
             ) from None
         if "password are incorrect" in causes or "requires authentication" in causes:
             raise Refused("Cassandra wants another FEEDLOOM_CASSANDRA_USERNAME or password") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError
 
-from feedloom.runtime.tls import tls_context
+from feedloom.runtime.tls import tls_context, wants_another_certificate
 from feedloom.schemas.settings import Settings
 
 _DENIALS = re.compile("Authentication failed|Unsupported SASL mechanism")  # a broker that dies gives the same code
@@ -18,9 +18,12 @@ def connection_config(servers: str, settings: Settings) -> dict[str, Any]:
         "reconnect.backoff.max.ms": 1_000,
         "logger": logging.getLogger("kafka"),
     }
-    encrypted = bool(tls_context(settings.kafka_tls, settings.kafka_ca_file, "FEEDLOOM_KAFKA_CA_FILE"))
+    encrypted = bool(tls_context(settings, "kafka"))
     if encrypted:
         config |= {"security.protocol": "ssl", "ssl.ca.location": settings.kafka_ca_file or "probe"}
+    if settings.kafka_cert_file:
+        key_file = settings.kafka_key_file or settings.kafka_cert_file
+        config |= {"ssl.certificate.location": settings.kafka_cert_file, "ssl.key.location": key_file}
     if settings.kafka_username:
         config |= {
             "security.protocol": "sasl_ssl" if encrypted else "sasl_plaintext",
@@ -41,3 +44,5 @@ class Refusals:
             self.last = f"Kafka refused FEEDLOOM_KAFKA_USERNAME, its password or its mechanism: {error.str()}"
         elif "certificate verify failed" in error.str():
             self.last = f"Kafka's certificate is not trusted. Check FEEDLOOM_KAFKA_CA_FILE and the host: {error.str()}"
+        elif wants_another_certificate(error.str()):
+            self.last = f"Kafka wants a client certificate that it trusts, in FEEDLOOM_KAFKA_CERT_FILE: {error.str()}"

@@ -10,6 +10,7 @@ A seed fixes the faults and the users' choices, though not their timing. A chang
 import argparse
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,25 +25,33 @@ from feedloom.schemas.settings import Settings
 from feedloom.site import connect
 from tests.faults.checker import check
 from tests.faults.cluster import Cluster
-from tests.faults.nemesis import FAULTS
+from tests.faults.nemesis import possible_faults
 from tests.faults.plants import PLANTS
 from tests.faults.run import SETTINGS, run_seed
 from tests.faults.standby import Pair
+from tests.support.redis_cluster import redis_cluster
 
 
 async def run_seeds(stack, options):
+    async with (
+        redis_cluster(stack.folder, options.redis_program) if options.cache == "cluster" else nullcontext() as redis
+    ):
+        return await _run_seeds(stack, redis, options)
+
+
+async def _run_seeds(stack, redis, options):
     settings, totals, fired = (
         msgspec.structs.replace(Settings.from_env(stack.environment()), **SETTINGS),
         Counter(),
         Counter(),
     )
-    if options.cache == "none":
-        settings = msgspec.structs.replace(settings, redis="")
+    if redis or options.cache == "none":
+        settings = msgspec.structs.replace(settings, redis=redis.url if redis else "")
     if pair := options.postgres and Pair(stack):
         settings = msgspec.structs.replace(settings, postgres=pair.url)
     async with connect(settings) as (store, log):
         await migrate(settings, store, log)
-    async with Cluster(stack, settings, options.out, options.plant, pair) as cluster:
+    async with Cluster(stack, settings, options.out, options.plant, pair, redis) as cluster:
         for seed in range(options.first, options.first + options.seeds):
             record = await run_seed(cluster, seed, options.faults or (options.plant and PLANTS[options.plant][1]))
             (options.out / f"seed-{seed}.json").write_bytes(msgspec.json.encode(record))
@@ -54,7 +63,8 @@ async def run_seeds(stack, options):
             fired.update(names)
             if record.mishaps:
                 break
-    print(f"Fired: {_listed(fired)}\nNever fired: {' '.join(sorted({*FAULTS[settings.mode]} - {*fired})) or 'none'}")
+    unfired = sorted({*possible_faults(settings.mode, redis)} - {*fired})
+    print(f"Fired: {_listed(fired)}\nNever fired: {' '.join(unfired) or 'none'}")
     print(f"In all: {_listed(totals)}. The records and the logs are in {options.out}")
     return totals["violations"]
 
@@ -69,10 +79,11 @@ def main():
     parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--nodes", type=int, choices=(1, 3), default=1)
     parser.add_argument(
-        "--cache", choices=("tracked", "untracked", "none"), default="tracked", help="how Redis is used"
+        "--cache", choices=("tracked", "untracked", "cluster", "none"), default="tracked", help="how Redis is used"
     )
+    parser.add_argument("--redis-program", help="for the cluster, such as valkey-server")
     parser.add_argument("--postgres", action="store_true", help="in place of Kafka and Cassandra")
-    names = sorted({name for each in FAULTS.values() for name in each})
+    names = sorted({*possible_faults("cluster", False), *possible_faults("postgres", True)})
     parser.add_argument("--faults", nargs="+", choices=names, metavar="FAULT", help=f"of {', '.join(names)}")
     parser.add_argument("--plant", choices=PLANTS, help="a bug that the checker should then report")
     parser.add_argument("--out", type=Path, default=Path("fault-results"))

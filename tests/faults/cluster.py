@@ -57,8 +57,8 @@ class Process:
 
 
 class Cluster:
-    def __init__(self, stack, settings, folder, plant=None, pair=None):
-        self.stack, self.folder, self.plant, self.pair = stack, folder, plant, pair
+    def __init__(self, stack, settings, folder, plant=None, pair=None, redis=None):
+        self.stack, self.folder, self.plant, self.pair, self.redis = stack, folder, plant, pair, redis
         self.receiver, self._opened = Receiver(), AsyncExitStack()
         self.settings = replace(settings, **self.receiver.settings, webhook_events="*")
         self.workers = [Process(self, f"worker-{number}", "worker") for number in (1, 2)]
@@ -69,6 +69,8 @@ class Cluster:
     def servers(self, kind):
         if kind == "postgres":
             return [self.pair.primary]
+        if kind == "redis" and self.redis:
+            return self.redis.nodes
         return [instance for instance in self.stack.instances.values() if instance.server.kind == kind]
 
     def change(self, **settings):

@@ -9,22 +9,26 @@ import psutil
 import redis
 
 from feedloom.schemas.times import system_clock
+from feedloom.storage.cache.redis_cluster.buckets import SLOTS
 from tests.faults.cluster import Process
 from tests.faults.record import Fault
 from tests.support.postgres import administer
+from tests.support.redis_cluster import ask
 from tests.support.waiting import eventually
 
 
-def _faults(servers, *more):
+def possible_faults(mode, has_redis_cluster):
+    servers = ["postgres"] if mode == "postgres" else ["kafka", "cassandra"]
     targets = ("worker", "api", *servers, "redis")
-    each = (f"{harm}-{target}" for harm in ("kill", "freeze", "restart") for target in targets)
-    return (*each, "rebalance-worker", "empty-redis", "restore-redis", "threshold-worker", *more)
+    return (
+        *(f"{harm}-{target}" for harm in ("kill", "freeze", "restart") for target in targets),
+        "rebalance-worker",
+        *(("depose-redis", "reshard-redis") if has_redis_cluster else ("empty-redis", "restore-redis")),
+        "threshold-worker",
+        *(("cut-postgres", "failover-postgres") if mode == "postgres" else ()),
+    )
 
 
-FAULTS = {
-    "cluster": _faults(["kafka", "cassandra"]),
-    "postgres": _faults(["postgres"], "cut-postgres", "failover-postgres"),
-}
 WRITES_BETWEEN_FAULTS = 100
 FROZEN_SECONDS = (1, 3, 6, 12)  # on both sides of the drivers' heartbeats and the workers' session
 
@@ -109,6 +113,21 @@ class Nemesis:
                 assert client.delete("in the snapshot")
             finally:
                 (victim.folder / "dump.rdb").unlink()
+
+    async def depose(self, _, seconds):
+        """A replica that has long been cut off takes over, while the old primary is still up."""
+        primary, replica = await self._cluster.redis.shard_of(self._rng.choice(SLOTS))
+        await ask(replica, "CONFIG", "SET", "masterauth", "wrong")
+        await ask(replica, "CLIENT", "KILL", "TYPE", "master")
+        await asyncio.sleep(2 + seconds / 3)
+        await ask(replica, "CLUSTER", "FAILOVER", "TAKEOVER")
+        await ask(replica, "CONFIG", "SET", "masterauth", "")
+        await eventually(lambda: ask(primary, "ROLE"), lambda role: role[0] == "slave")
+
+    async def reshard(self, _, seconds):
+        for slot in self._rng.sample(SLOTS, 3):
+            async with self._cluster.redis.moving(slot):
+                await asyncio.sleep(seconds / 6)
 
     async def threshold(self, victim, seconds):
         """The workers then disagree about it, as they do during any rollout."""

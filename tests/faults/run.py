@@ -11,7 +11,7 @@ from feedloom.schemas.events import decode_event
 from feedloom.schemas.topics import FACT_TOPICS
 from feedloom.site import connect
 from feedloom.streams.log_walk import LogWalk
-from tests.faults.nemesis import FAULTS, Nemesis
+from tests.faults.nemesis import Nemesis, possible_faults
 from tests.faults.record import Record
 from tests.faults.workload import Workload
 from tests.support.events import unique
@@ -30,7 +30,7 @@ async def run_seed(cluster, seed, faults=None):
     record = Record(seed, [f"{prefix}-{number}" for number in range(USERS)])
     async with connect(cluster.settings) as (_, log), httpx.AsyncClient(trust_env=False) as http:
         starts = await until_available(lambda: _ends(log))
-        nemesis, possible = Nemesis(cluster, rng, record), FAULTS[cluster.settings.mode]
+        nemesis, possible = Nemesis(cluster, rng, record), possible_faults(cluster.settings.mode, cluster.redis)
         faults = rng.sample(possible, FAULTS_A_SEED) if faults is None else faults
         harm = faults(nemesis) if callable(faults) else nemesis.inflict(faults)
         try:

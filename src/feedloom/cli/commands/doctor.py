@@ -41,9 +41,10 @@ async def _examine() -> bool:
     if settings.jwt_public_key:
         sound.append(await _report("Login", _check_login(settings)))
     if settings.redis:
-        from feedloom.deploy.doctor.redis_checks import check_redis
+        from feedloom.deploy.doctor.redis_checks import check_redis, check_redis_cluster
 
-        sound.append(await _report("Redis", check_redis(settings.redis, settings.keyspace_name)))
+        check = check_redis_cluster if settings.has_redis_cluster else check_redis
+        sound.append(await _report("Redis", check(settings.redis, settings.keyspace_name)))
     return all(sound)
 
 
