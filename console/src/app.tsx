@@ -2,7 +2,7 @@ import { Client, Session } from "feedloom";
 import { SessionProvider } from "feedloom/react";
 import { useEffect, useMemo, useState } from "react";
 
-import { ownerOf, storedKey } from "./key";
+import { noticingRefusal, ownerOf, storedKey } from "./key";
 import { Activity } from "./parts/activity";
 import { Bar } from "./parts/bar";
 import { Explainer } from "./parts/explaining";
@@ -23,13 +23,8 @@ export function App() {
   const [message, setMessage] = useState<{ text: string }>();
 
   const site = useMemo(() => {
-    async function noticingRefusal(url: string, init: RequestInit) {
-      const response = await fetch(url, init);
-      if (response.status === 401 && key === storedKey())
-        askForKey(key ? "The server refused the last one." : "This server needs one.");
-      return response;
-    }
-    const client = new Client(new URL(".", location.href).href, { token: key, fetch: noticingRefusal });
+    const fetch = noticingRefusal(key, askForKey);
+    const client = new Client(new URL(".", location.href).href, { token: key, fetch });
     return { client, isOperator: !ownerOf(key), tell: (text: string) => setMessage({ text }) };
   }, [key]);
 

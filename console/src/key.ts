@@ -20,3 +20,16 @@ export function ownerOf(key: string): string | undefined {
     return undefined;
   }
 }
+
+/** A `fetch` that asks for another key the first time that this one is refused. */
+export function noticingRefusal(key: string, ask: (reason: string) => void) {
+  let hasAsked = false;
+  return async (url: string, init: RequestInit): Promise<Response> => {
+    const response = await fetch(url, init);
+    if (response.status === 401 && key === storedKey() && !hasAsked) {
+      hasAsked = true;
+      ask(key ? "The server refused the last one." : "This server needs one.");
+    }
+    return response;
+  };
+}

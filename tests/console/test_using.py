@@ -145,24 +145,33 @@ async def test_after_scrolling_live_posts_wait_and_then_stand_in_order(site, tab
     await site.publish(*late)
     await expect(button(page, "2 new posts")).to_be_in_viewport()
     assert await reading.bounding_box() == place
+    await reading.get_by_role("link", name=ann).click()
+    await expect(page.get_by_label("Profile", exact=True)).to_be_visible()
+    await page.go_back()
+    await expect(page.get_by_text("recency")).to_have_count(45)
+    await expect(reading).to_be_in_viewport()
     await button(page, "2 new posts").click()
     await shows(page, await site.home(ann))
 
 
-async def test_requests_notifications_and_settings(api, tab, ann, bob):
+async def test_requests_notifications_and_settings(api, tab, ann, bob, cy):
     own, other = await tab(user=ann, view="settings"), await tab(user=bob, view="notifications")
     await own.get_by_label("Private account").check()
     await enter(own.get_by_label("Name"), "Ann")
     await expect(own.get_by_text("Saved")).to_be_visible()
     await button(await tab(user=bob, profile=ann), "Ask to follow").click()
     await own.get_by_role("link", name="Requests 1").click()
-    await button(own, "Approve").click()
+    await api.follow(cy, ann)
+    await expect(own.get_by_role("listitem")).to_have_count(2)
+    assert bob in await own.get_by_role("listitem").first.inner_text()
+    await button(own, "Approve").dblclick()
     await expect(other.get_by_role("listitem")).to_contain_text("Ann accepted your request")
     await expect(other.get_by_role("link", name="Notifications 1")).to_be_visible()
     await button(other, "Mark all as seen").click()
     await expect(other.get_by_role("link", name="Notifications", exact=True)).to_be_visible()
     await eventually(lambda: api.json(path(bob, "notifications", "unread")), lambda count: count["unread"] == 0)
 
+    assert await api.all_ids(path(ann, "follow-requests")) == [cy]
     await own.get_by_role("link", name="Settings").click()
     async with own.expect_download() as export:
         await button(own, "Export my data").click()
@@ -206,6 +215,9 @@ async def test_a_key_outlasts_a_reload_and_a_refusal_or_an_outage_loses_no_text(
         await expect(page.locator("aside")).to_contain_text("needs a server or monitoring key")
         await enter(page.get_by_label("New post"), "refused", "Control+Enter")
         await expect(page.get_by_role("alert")).to_contain_text("write scope")
+        for section in ("Tags", "Home"):
+            await page.get_by_role("link", name=section).click()
+            await expect(page.get_by_role("heading", name=section)).to_be_visible()
         await expect(page.get_by_label("New post")).to_have_value("refused")
         await expect(page.get_by_role("article")).to_have_count(1)
 

@@ -10,13 +10,16 @@ export class Credential {
 
   constructor(private readonly token?: Token) {}
 
-  async authorization(): Promise<string | undefined> {
+  /** A function that fails, or that outlasts a request's deadline, is called afresh for the next. */
+  async authorization(signal?: AbortSignal): Promise<string | undefined> {
     if (!this.token) return undefined;
-    this.asking ??= this.ask(this.token).catch((error: unknown) => {
-      this.asking = undefined;
+    const asking = (this.asking ??= this.ask(this.token));
+    try {
+      return await unlessAborted(asking, signal);
+    } catch (error) {
+      if (this.asking === asking && this.header === undefined) this.asking = undefined;
       throw error;
-    });
-    return this.asking;
+    }
   }
 
   /** Says whether another may be had. */
@@ -39,4 +42,11 @@ export class Credential {
     }
     return (this.header = `Bearer ${text.trim()}`);
   }
+}
+
+function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal?.addEventListener("abort", () => reject(new Unavailable("No token came in time")));
+    work.then(resolve, reject);
+  });
 }

@@ -1,6 +1,6 @@
 /** Every failure is one of these. Its message names the cause, and is fit to show. */
 export class FeedloomError extends Error {
-  override name = "FeedloomError";
+  override readonly name: string = "FeedloomError";
   /** That of the answer, if there was one. */
   status?: number;
   /** How long the server asks you to wait. */
@@ -9,42 +9,42 @@ export class FeedloomError extends Error {
 
 /** Input that will never be accepted as it stands. */
 export class InvalidInput extends FeedloomError {
-  override name = "InvalidInput";
+  override readonly name = "InvalidInput";
 }
 
 /** There is no valid credential. */
 export class Unauthorized extends FeedloomError {
-  override name = "Unauthorized";
+  override readonly name = "Unauthorized";
 }
 
 /** The credential is too weak, or the user may not do this. */
 export class Forbidden extends FeedloomError {
-  override name = "Forbidden";
+  override readonly name = "Forbidden";
 }
 
 /** The thing does not exist, or is not served to this viewer. */
 export class NotFound extends FeedloomError {
-  override name = "NotFound";
+  override readonly name = "NotFound";
 }
 
 /** The key is taken for good. */
 export class Conflict extends FeedloomError {
-  override name = "Conflict";
+  override readonly name = "Conflict";
 }
 
 /** The poll token is older than the server remembers. Reload home for a new one. */
 export class PollExpired extends FeedloomError {
-  override name = "PollExpired";
+  override readonly name = "PollExpired";
 }
 
 /** The user has too many requests or streams. */
 export class RateLimited extends FeedloomError {
-  override name = "RateLimited";
+  override readonly name = "RateLimited";
 }
 
 /** A server did not answer. A write that fails so may still have happened. */
 export class Unavailable extends FeedloomError {
-  override name = "Unavailable";
+  override readonly name = "Unavailable";
 }
 
 const BY_STATUS: Record<number, typeof FeedloomError> = {

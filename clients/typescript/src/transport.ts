@@ -70,7 +70,7 @@ export class Transport {
   /** One try, and a second with a new token if the first is refused. */
   async open(request: Outgoing, isSecond = false): Promise<{ response: Response; authorization?: string }> {
     const { url, ...init } = request;
-    const authorization = await this.credential.authorization();
+    const authorization = await this.credential.authorization(request.signal);
     const headers = { ...request.headers, ...(authorization && { Authorization: authorization }) };
     const response = await (this.options.fetch ?? fetch)(this.base + url, { ...init, headers });
     if (response.ok) return { response, authorization };

@@ -136,3 +136,9 @@ test("a kind of event that a newer server sends is skipped", async () => {
   assert.deepEqual((await stream.next()).value, { kind: "delete", id: "1", poll: "b" });
   await stream.return();
 });
+
+test("a token function that hangs is given up on, and called again", async () => {
+  const tokens = [new Promise<string>(() => undefined), Promise.resolve(KEY)];
+  const client = new Client(URL, { token: () => tokens.shift() ?? KEY, timeoutMs: 1_000, retries: 9 });
+  assert.deepEqual([await client.healthz(), tokens], [{ status: "ok" }, []]);
+});

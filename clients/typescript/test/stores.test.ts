@@ -123,6 +123,40 @@ void describe("stores", { concurrency: true }, () => {
     assert.equal(feed.getSnapshot().items[0]?.id, posts[2]!.id);
   });
 
+  test("a ranked feed loses the posts of an author who blocks the user, also those below its pages", async (t) => {
+    const { ann, bob, session } = await scene(3);
+    const feed = await opened(t, session.feed({ ranked: true, pageSize: 2 }));
+    const cy = unique("cy");
+    await server.follow(ann, cy);
+    for (const text of "abc") await server.createPost(cy, { text });
+    await server.block(bob, ann);
+    await applied();
+    await feed.reload();
+    await eventually(() =>
+      assert.deepEqual(
+        feed.getSnapshot().items.filter(({ author }) => author.id === bob),
+        [],
+      ),
+    );
+  });
+
+  test("a store that keeps failing holds up no other, a 500 clears nothing, and a refused stream backs off", async (t) => {
+    const { ann, bob } = await scene();
+    let [isBroken, streams, refreshes] = [false, 0, 0];
+    function failing(url: string, init: RequestInit) {
+      if (url.includes("stream")) return Promise.resolve(new Response("", { status: (streams++, 403) }));
+      if (url.includes("/home")) refreshes++;
+      return isBroken && url.includes("/posts") ? Promise.resolve(new Response("", { status: 500 })) : fetch(url, init);
+    }
+    const session = new Session(clientOf(ann, { fetch: failing }), ann, { refreshMs: 100, settleMs: 300 });
+    const [home, posts] = [await opened(t, session.feed()), await opened(t, session.feed({ author: bob }))];
+    isBroken = true;
+    await eventually(() => assert.equal(posts.getSnapshot().error?.status, 500));
+    await server.createPost(bob, {});
+    await eventually(() => assert.deepEqual([home.getSnapshot().waiting, refreshes > 20], [1, true]));
+    assert.deepEqual([posts.getSnapshot().items.length, streams < refreshes / 2], [1, true]);
+  });
+
   test("an outage keeps the data, a refusal clears it, and posting again after one makes one post", async (t) => {
     const { ann, bob, post } = await scene();
     let isDown = false;
@@ -134,11 +168,12 @@ void describe("stores", { concurrency: true }, () => {
     const session = new Session(clientOf(ann, { fetch: failing, retries: 0 }), ann, { stream: false, refreshMs: 200 });
     const thread = await opened(t, session.thread(post.id));
     isDown = true;
-    await assert.rejects(session.post({ text: "once" }), Unavailable);
+    for (const text of ["once", "other"]) await assert.rejects(session.post({ text }), Unavailable);
     await eventually(() => assert.equal(thread.getSnapshot().error?.constructor, Unavailable));
     assert.equal(thread.getSnapshot().post?.id, post.id);
     isDown = false;
-    assert.deepEqual([(await session.post({ text: "once" })).id], idsOf(await all(server.listPosts(ann))));
+    const again = [await session.post({ text: "once" }), await session.post({ text: "other" })];
+    assert.deepEqual(idsOf(again.reverse()), idsOf(await all(server.listPosts(ann))));
     await server.deletePost(bob, post.id);
     await eventually(() => assert.equal(thread.getSnapshot().error?.constructor, NotFound));
     assert.equal(thread.getSnapshot().post, undefined);

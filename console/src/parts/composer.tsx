@@ -1,8 +1,8 @@
 import type { NewPost, Post, Visibility } from "feedloom";
 import { useSession } from "feedloom/react";
-import { useState } from "react";
 
 import { messageOf, useSite } from "../site";
+import { useUnsent } from "../unsent";
 import { submitting } from "./controls";
 
 const TAG = /(?<![\p{L}\p{N}])#([\p{L}\p{N}\p{M}_-]+)/gu;
@@ -27,10 +27,10 @@ interface Props {
 
 export function Composer({ label, verb = "Post", fields, replyTo, editing, onDone }: Props) {
   const [session, { tell }] = [useSession(), useSite()];
-  const [text, setText] = useState(editing?.text ?? "");
+  const [unsent, setUnsent] = useUnsent(JSON.stringify([session.user, label, fields, (editing ?? replyTo)?.id]));
+  const text = unsent?.text ?? editing?.text ?? "";
   // A reply's audience is the replier's own, so it starts no wider than that of the post above it.
-  const [visibility, setVisibility] = useState<Visibility>((editing ?? replyTo)?.visibility ?? "public");
-  const [isWaiting, setWaiting] = useState(false);
+  const visibility = unsent?.visibility ?? (editing ?? replyTo)?.visibility ?? "public";
 
   function send() {
     // An edit keeps the tags that were never in the text.
@@ -40,14 +40,17 @@ export function Composer({ label, verb = "Post", fields, replyTo, editing, onDon
     return session.post({ ...fields, ...content, mentions: found(MENTION, text), reply_to: replyTo?.id });
   }
 
+  function close() {
+    setUnsent();
+    onDone?.();
+  }
+
+  // The text stays until the server accepts it, so that a failure loses none.
   const submit = submitting(() => {
-    if (isWaiting) return;
-    // A form that will close stays until the server accepts, so that a refusal loses no text.
-    if (onDone) setWaiting(true);
-    else setText("");
-    send().then(onDone, (error) => {
-      setWaiting(false);
-      if (!onDone) setText((typed) => (typed ? `${text}\n${typed}` : text));
+    if (unsent?.isSending) return;
+    setUnsent({ text, visibility, isSending: true });
+    send().then(close, (error) => {
+      setUnsent({ text, visibility });
       tell(messageOf(error));
     });
   });
@@ -62,7 +65,8 @@ export function Composer({ label, verb = "Post", fields, replyTo, editing, onDon
         maxLength={10_000}
         autoFocus={Boolean(onDone)}
         value={text}
-        onChange={(event) => setText(event.target.value)}
+        readOnly={unsent?.isSending}
+        onChange={(event) => setUnsent({ text: event.target.value, visibility })}
         onKeyDown={({ key, ctrlKey, metaKey, currentTarget }) => {
           if (key === "Enter" && (ctrlKey || metaKey)) currentTarget.form?.requestSubmit();
           if (key === "Escape") onDone?.();
@@ -72,7 +76,7 @@ export function Composer({ label, verb = "Post", fields, replyTo, editing, onDon
         <select
           aria-label="Who may see it"
           value={visibility}
-          onChange={(event) => setVisibility(event.target.value as Visibility)}
+          onChange={(event) => setUnsent({ ...unsent, text, visibility: event.target.value as Visibility })}
         >
           <option value="public">Public</option>
           <option value="followers">Followers</option>
@@ -80,11 +84,11 @@ export function Composer({ label, verb = "Post", fields, replyTo, editing, onDon
         </select>
         <span className="grow" />
         {onDone && (
-          <button type="button" onClick={onDone}>
+          <button type="button" onClick={close}>
             Cancel
           </button>
         )}
-        <button className="primary" aria-busy={isWaiting}>
+        <button className="primary" aria-busy={unsent?.isSending}>
           {verb}
         </button>
       </div>

@@ -1,7 +1,7 @@
 /** Small parts that know nothing of posts. */
 
 import type { ListState, LoadState } from "feedloom";
-import { type FormEvent, type ReactNode, useEffect, useId, useRef } from "react";
+import { type FormEvent, type ReactNode, useEffect, useId, useLayoutEffect, useRef } from "react";
 
 import { addressOf, type Place, usePlace } from "../place";
 
@@ -22,7 +22,7 @@ export function Heading({ title, children }: { title: string; children?: ReactNo
   useEffect(() => {
     document.title = `${title} · Feedloom`;
   }, [title]);
-  useEffect(() => {
+  useLayoutEffect(() => {
     scrollTo(0, 0);
     heading.current?.focus({ preventScroll: true });
   }, []);

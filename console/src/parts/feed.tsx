@@ -5,8 +5,16 @@ import { ArrowUp } from "lucide-react";
 import { counted, ListEnd } from "./controls";
 import { PostCard } from "./post";
 
-export function Feed({ query, empty, explained }: { query: FeedQuery; empty: string; explained?: boolean }) {
-  const feed = useFeed(query);
+interface Props {
+  empty: string;
+  explained?: boolean;
+}
+
+export function Feed({ query, ...rest }: Props & { query: FeedQuery }) {
+  return <Posts feed={useFeed(query)} {...rest} />;
+}
+
+export function Posts({ feed, empty, explained }: Props & { feed: ReturnType<typeof useFeed> }) {
   function showNew() {
     feed.showNew();
     scrollTo(0, 0);

@@ -77,7 +77,8 @@ export function People({
   const names = useNames(list.items.map(({ id }) => id));
   return (
     <div className="card flush">
-      <ul className="rows">
+      {/* A row can vanish at a click, and the second half of a double click would then act on the next person. */}
+      <ul className="rows" onClickCapture={(event) => event.detail > 1 && event.stopPropagation()}>
         {list.items.map(({ id }) => (
           <PersonRow key={id} person={names.get(id) ?? { id }}>
             {actions?.(id)}

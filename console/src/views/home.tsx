@@ -1,11 +1,32 @@
-import { useConnection } from "feedloom/react";
+import { useConnection, type useFeed, useSession } from "feedloom/react";
+import { useLayoutEffect } from "react";
 
 import { Composer } from "../parts/composer";
 import { Heading, IdForm, Tabs } from "../parts/controls";
-import { Feed } from "../parts/feed";
+import { Feed, Posts } from "../parts/feed";
 import { goTo } from "../place";
 
-export function Home({ ranked }: { ranked: boolean }) {
+const EMPTY = "Nothing here yet. Write a post, or find a user to follow.";
+
+/** For each session, the post that was at the top of the window when the reader left, and how far down. */
+const places = new WeakMap<object, { id?: string; top: number }>();
+
+const cards = () => [...document.querySelectorAll<HTMLElement>("article")];
+
+function useKeptPlace(session: object) {
+  useLayoutEffect(() => {
+    const place = places.get(session);
+    const card = cards().find(({ dataset }) => dataset.id === place?.id);
+    if (place && card) scrollBy(0, card.getBoundingClientRect().top - place.top);
+    return () => {
+      const first = scrollY > 0 ? cards().find((each) => each.getBoundingClientRect().top > 0) : undefined;
+      places.set(session, { id: first?.dataset.id, top: first?.getBoundingClientRect().top ?? 0 });
+    };
+  }, [session]);
+}
+
+export function Home({ newest, ranked }: { newest: ReturnType<typeof useFeed>; ranked: boolean }) {
+  useKeptPlace(useSession());
   const connection = useConnection().value ?? "connecting";
   return (
     <>
@@ -20,7 +41,7 @@ export function Home({ ranked }: { ranked: boolean }) {
         <Composer label="New post" />
       </div>
       <Tabs field="order" names={{ "": "Newest", ranked: "Ranked" }} />
-      <Feed query={{ ranked }} explained empty="Nothing here yet. Write a post, or find a user to follow." />
+      {ranked ? <Feed query={{ ranked }} explained empty={EMPTY} /> : <Posts feed={newest} explained empty={EMPTY} />}
     </>
   );
 }

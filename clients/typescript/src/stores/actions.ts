@@ -1,5 +1,5 @@
 import { newIdempotencyKey } from "../client.js";
-import { isTemporary } from "../errors.js";
+import { Conflict } from "../errors.js";
 import { isServed, type NewPost, type Post, type PostChanges, type ProfileChanges, type Relation } from "../types.js";
 import type { Hub } from "./hub.js";
 import type { Overlay } from "./overlays.js";
@@ -8,12 +8,13 @@ import { Writes } from "./writes.js";
 
 /** Marks a `reposted` whose id is not known yet. */
 const SOME_REPOST = "sending";
+const MOST_DOUBTFUL = 100;
 
 /** What a user does. Each shows at once in every store, and rolls back and rejects if the server does not accept it. */
 export class Actions {
   private readonly writes: Writes;
-  /** The last post whose fate is unknown. */
-  private doubtful?: { content: string; idempotencyKey: string };
+  /** The `Idempotency-Key` of each post that failed, and may have been made all the same, by its content. */
+  private readonly doubtful = new Map<string, string>();
 
   constructor(protected readonly hub: Hub) {
     this.writes = new Writes(hub);
@@ -23,9 +24,8 @@ export class Actions {
   async post(fields: Omit<NewPost, "repost_of">): Promise<Post> {
     const { client, user, drafts, posts } = this.hub;
     const [draft, content] = [drafts.draft(user, fields), JSON.stringify(fields)];
-    const idempotencyKey = this.doubtful?.content === content ? this.doubtful.idempotencyKey : newIdempotencyKey();
+    const idempotencyKey = this.doubtful.get(content) ?? newIdempotencyKey();
     const parent = draft.standIn.reply_to ? posts.view(draft.standIn.reply_to) : undefined;
-    if (this.doubtful?.content === content) this.doubtful = undefined;
     drafts.all.add(draft);
     const post = await this.writes.run({
       subject: "new posts",
@@ -35,9 +35,13 @@ export class Actions {
       send: async () => {
         const began = this.hub.tick();
         const made = await client.createPost(user, fields, { idempotencyKey }).catch((error: unknown) => {
-          if (isTemporary(error)) this.doubtful = { content, idempotencyKey };
+          // A conflict says that it was made, and has been deleted since.
+          if (error instanceof Conflict) this.doubtful.delete(content);
+          else this.doubtful.set(content, idempotencyKey);
+          for (const oldest of [...this.doubtful.keys()].slice(0, -MOST_DOUBTFUL)) this.doubtful.delete(oldest);
           throw error;
         });
+        this.doubtful.delete(content);
         draft.id = made.id;
         posts.take(made, began);
         return made;
@@ -112,19 +116,26 @@ export class Actions {
       return { following: on && !requested, requested };
     });
     const send = () => (on ? client.follow(user, target) : client.unfollow(user, target));
-    return this.choose(`follow ${target}`, [relating, ...(on ? [] : [listing("following", target, false)])], send);
+    return this.choose(
+      `follow ${target}`,
+      true,
+      [relating, ...(on ? [] : [listing("following", target, false)])],
+      send,
+    );
   }
 
   mute(target: string, on = true): Promise<void> {
     const { client, user } = this.hub;
     const shows = [relation(target, () => ({ muting: on })), listing("mutes", target, on)];
-    return this.choose(`mute ${target}`, shows, () => (on ? client.mute(user, target) : client.unmute(user, target)));
+    return this.choose(`mute ${target}`, !on, shows, () =>
+      on ? client.mute(user, target) : client.unmute(user, target),
+    );
   }
 
   block(target: string, on = true): Promise<void> {
     const { client, user } = this.hub;
     const shows = [relation(target, () => ({ blocking: on })), listing("blocks", target, on)];
-    return this.choose(`block ${target}`, shows, () =>
+    return this.choose(`block ${target}`, !on, shows, () =>
       on ? client.block(user, target) : client.unblock(user, target),
     );
   }
@@ -135,27 +146,27 @@ export class Actions {
     const relating = relation(follower, () => ({ followed_by: on, requested_by: false }));
     const shows = [relating, listing("requests", follower, false), listing("followers", follower, on)];
     const send = () => (on ? client.approveFollower(user, follower) : client.removeFollower(user, follower));
-    return this.choose(`follower ${follower}`, shows, send);
+    return this.choose(`follower ${follower}`, false, shows, send);
   }
 
   followTag(tag: string, on = true): Promise<void> {
     const { client, user } = this.hub;
     const send = () => (on ? client.followTag(user, tag) : client.unfollowTag(user, tag));
-    return this.choose(`tag ${foldTag(tag)}`, [listing("tags", foldTag(tag), on)], send);
+    return this.choose(`tag ${foldTag(tag)}`, true, [listing("tags", foldTag(tag), on)], send);
   }
 
   join(group: string, on = true): Promise<void> {
     const { client, user } = this.hub;
     const joining: Overlay = { kind: "group", id: group, apply: (each) => ({ ...each, member: on }) };
     const send = () => (on ? client.joinGroup(user, group) : client.leaveGroup(user, group));
-    return this.choose(`group ${group}`, [joining, listing("groups", group, on)], send);
+    return this.choose(`group ${group}`, true, [joining, listing("groups", group, on)], send);
   }
 
   addToList(list: string, target: string, on = true): Promise<void> {
     const { client, user } = this.hub;
     const shows = [listing(`list/${list}`, target, on), ...(on ? [listing("lists", list, true)] : [])];
     const send = () => (on ? client.addToList(user, list, target) : client.removeFromList(user, list, target));
-    return this.choose(`list ${list}/${target}`, shows, send);
+    return this.choose(`list ${list}/${target}`, false, shows, send);
   }
 
   async updateProfile(changes: ProfileChanges): Promise<void> {
@@ -163,7 +174,7 @@ export class Actions {
     await this.writes.run({
       subject: "profile",
       shows: [{ kind: "profile", id: user, apply: (profile) => ({ ...profile, ...given(changes) }) }],
-      change: { kind: "anything", showsNew: true },
+      change: { kind: "anything" },
       send: () => client.updateProfile(user, changes),
     });
   }
@@ -183,8 +194,8 @@ export class Actions {
     });
   }
 
-  private async choose(subject: string, shows: Overlay[], send: () => Promise<unknown>): Promise<void> {
-    await this.writes.run({ subject, isSwitch: true, shows, change: { kind: "anything", showsNew: true }, send });
+  private async choose(subject: string, showsNew: boolean, shows: Overlay[], send: () => Promise<unknown>) {
+    await this.writes.run({ subject, isSwitch: true, shows, change: { kind: "anything", showsNew }, send });
   }
 
   private originalOf(id: string): [string, Post | undefined] {

@@ -8,6 +8,8 @@ export const isSending = (post: Post): boolean => post.id.startsWith(PREFIX);
 
 export interface Draft {
   standIn: Post;
+  /** The posts that were held when it began, and so cannot be it. */
+  earlier: Set<string>;
   /** Once the server has answered. */
   id?: string;
 }
@@ -47,7 +49,7 @@ export class Drafts {
       reposted: null,
       muted: false,
     };
-    return { standIn };
+    return { standIn, earlier: new Set(this.posts.ids()) };
   }
 
   /** Those that a store lacks, oldest first. A load can bring a post before its own answer has told its id. */
@@ -66,7 +68,9 @@ export class Drafts {
   }
 }
 
-const isOf = ({ id, standIn }: Draft, post: Post): boolean =>
-  id
-    ? post.id === id
-    : post.author.id === standIn.author.id && post.text === standIn.text && post.reply_to === standIn.reply_to;
+function isOf({ id, standIn, earlier }: Draft, post: Post): boolean {
+  if (id) return post.id === id;
+  const isAlike =
+    post.author.id === standIn.author.id && post.text === standIn.text && post.reply_to === standIn.reply_to;
+  return isAlike && !earlier.has(post.id);
+}

@@ -22,6 +22,10 @@ export class HeldPosts {
     return this.held.size;
   }
 
+  ids(): Iterable<string> {
+    return this.held.keys();
+  }
+
   /** A bare reference says that the post is not served. `began` is when the request began. */
   take(answer: Post | PostReference, began: number): void {
     this.put(answer, began);

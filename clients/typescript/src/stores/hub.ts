@@ -1,9 +1,10 @@
 import type { Client } from "../client.js";
+import type { Post } from "../types.js";
 import { pause } from "../waiting.js";
 import { Drafts } from "./drafts.js";
 import { HeldPosts } from "./held-posts.js";
 import { Overlays } from "./overlays.js";
-import type { Store } from "./store.js";
+import type { Load, Store } from "./store.js";
 import { Watcher } from "./watcher.js";
 
 export interface SessionOptions {
@@ -24,6 +25,8 @@ export type Change = ({ kind: "post"; id: string } | { kind: "posts" | "reaction
 };
 
 const FEWEST_TO_SWEEP = 200;
+const MOST_IDS = 100;
+const MOST_SETTLES_FOR_A_LOAD = 10;
 
 /** What the stores of one session share. */
 export class Hub {
@@ -76,27 +79,44 @@ export class Hub {
     for (const store of [...this.stores]) store.notify();
   }
 
-  async invalidate(change: Change): Promise<void> {
-    await Promise.all([...this.stores].map((store) => store.invalidate(change)));
+  invalidate(change: Change): void {
+    for (const store of [...this.stores]) void store.invalidate(change);
   }
 
-  /** Reads again now, and once more when the server's counts and caches have caught up. */
-  async settle(change: Change): Promise<void> {
-    void this.invalidate(change);
+  /** Has the stores read again now, and once more when the server's counts and caches have caught up. */
+  async invalidateTwice(change: Change): Promise<void> {
+    this.invalidate(change);
     await pause(this.settleMs);
-    await this.invalidate({ ...change, isUrgent: false, showsNew: false });
+    this.invalidate({ ...change, isUrgent: false, showsNew: false });
   }
 
-  /** Reads one post again, if it is held, which costs less than a page. */
+  /** The same, and it waits for those loads. A store that keeps failing holds it up only for a while. */
+  async settle(change: Change): Promise<void> {
+    await this.invalidateTwice({ ...change, isUrgent: true });
+    const done = new AbortController();
+    const loads = Promise.all([...this.stores].map((store) => store.invalidate({ ...change, showsNew: false })));
+    await Promise.race([loads, pause(MOST_SETTLES_FOR_A_LOAD * this.settleMs, done.signal)]);
+    done.abort();
+  }
+
+  /** Reads posts by id, which tells whether each is still served. It returns the step that takes them in. */
+  async readPosts(ids: string[], { signal, began }: Partial<Load> & { began: number }): Promise<() => void> {
+    const served = new Map<string, Post>();
+    for (let first = 0; first < ids.length; first += MOST_IDS) {
+      const { items } = await this.client.getPosts(ids.slice(first, first + MOST_IDS), { viewer: this.user, signal });
+      for (const post of items) served.set(post.id, post);
+    }
+    return () => ids.forEach((id) => this.posts.take(served.get(id) ?? { id }, began));
+  }
+
+  /** Reads one post again, if a store may show it, which costs less than a page. */
   async reread(id: string): Promise<void> {
-    if (!this.posts.view(id)) return;
-    const began = this.tick();
+    if (this.stores.size === 0 || !this.posts.view(id)) return;
     try {
-      const { items } = await this.client.getPosts([id], { viewer: this.user });
-      this.posts.take(items[0] ?? { id }, began);
+      (await this.readPosts([id], { began: this.tick() }))();
       this.publish();
     } catch {
-      await this.invalidate({ kind: "posts" }); // the stores try until they succeed
+      await this.settle({ kind: "posts" }); // the stores try until they succeed
     }
   }
 }

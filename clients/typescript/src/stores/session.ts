@@ -111,7 +111,7 @@ export class Session extends Actions {
 
   /** Reads every store again, as after a write that you made with the client itself. */
   refresh(): Promise<void> {
-    return this.hub.settle({ kind: "anything", isUrgent: true });
+    return this.hub.settle({ kind: "anything" });
   }
 
   private sourceOf({ ranked, author, tag, group, list, reacted, repostsOf, ...filters }: FeedQuery): FeedSource {

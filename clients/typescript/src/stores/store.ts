@@ -1,6 +1,6 @@
 import { dequal } from "dequal/lite";
 
-import { type FeedloomError, isTemporary } from "../errors.js";
+import { type FeedloomError, InvalidInput, isTemporary } from "../errors.js";
 import { asFeedloomError } from "../transport.js";
 import { backOffMs, deferred } from "../waiting.js";
 import type { Change, Hub } from "./hub.js";
@@ -131,7 +131,7 @@ export abstract class Store<State> {
     } catch (failure) {
       error = asFeedloomError(failure);
     }
-    const mustRepeat = isTemporary(error) && !signal.aborted;
+    const mustRepeat = error !== undefined && !isRefusal(error) && !signal.aborted;
     if (mustRepeat && change) this.wanted = merged(this.wanted, change);
     done.resolve(mustRepeat ? this.next.promise : undefined);
     if (!signal.aborted) this.finish(error, wantsMore);
@@ -139,7 +139,7 @@ export abstract class Store<State> {
 
   private finish(error: FeedloomError | undefined, wantedMore: boolean): void {
     [this.error, this.running] = [error, undefined];
-    if (isTemporary(error)) {
+    if (error && !isRefusal(error)) {
       this.restsUntil = Date.now() + backOffMs(++this.failures, error);
     } else {
       if (error) this.clear();
@@ -167,3 +167,7 @@ function merged(one: Change | undefined, other: Change): Change {
   if (one.kind === "post" && other.kind === "post") return BigInt(one.id) < BigInt(other.id) ? one : other;
   return { kind: "anything", showsNew: one.showsNew || other.showsNew };
 }
+
+/** Whether a fresh load would fail too. A 500 or a proxy's page says nothing about the data. */
+const isRefusal = (error: FeedloomError): boolean =>
+  error instanceof InvalidInput || (!isTemporary(error) && error.status !== undefined && error.status < 500);

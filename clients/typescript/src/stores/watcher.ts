@@ -38,7 +38,7 @@ export class Watcher {
       this.rest();
     } else {
       this.start();
-      void this.hub.invalidate({ kind: "anything", isUrgent: true });
+      this.hub.invalidate({ kind: "anything", isUrgent: true });
     }
   };
 
@@ -58,7 +58,7 @@ export class Watcher {
     while (Number.isFinite(refreshMs)) {
       await pause(refreshMs, signal);
       if (signal.aborted) return;
-      await this.hub.invalidate({ kind: "anything" });
+      this.hub.invalidate({ kind: "anything" });
     }
   }
 
@@ -70,6 +70,7 @@ export class Watcher {
       const onConnection = (isOpen: boolean) => {
         if (signal.aborted) return;
         this.report(isOpen ? "live" : "reconnecting");
+        if (!isOpen) return;
         // The stream begins now, so the stores may have missed what came since they loaded.
         if (isFirst) void pause(settleMs, signal).then(() => this.hub.invalidate({ kind: "anything" }));
         [isFirst, failures] = [false, 0];
@@ -85,14 +86,11 @@ export class Watcher {
 
   private hear(event: StreamEvent): void {
     if (event.kind === "notifications") {
-      void this.hub.settle({ kind: "notifications" });
-    } else if (event.kind === "post") {
-      const { id, reply_to, repost_of } = event.post;
-      void this.hub.settle(reply_to || repost_of ? { kind: "posts" } : { kind: "post", id });
+      void this.hub.invalidateTwice({ kind: "notifications" });
+    } else if (event.kind === "post" && !event.post.reply_to && !event.post.repost_of) {
+      void this.hub.invalidateTwice({ kind: "post", id: event.id });
     } else {
-      void this.hub.settle({ kind: "posts" });
-      // A feed can show a post that its pages no longer have, while newer ones wait.
-      void pause(this.hub.settleMs).then(() => this.hub.reread(event.id));
+      void this.hub.invalidateTwice({ kind: "posts" });
     }
   }
 }

@@ -62,7 +62,7 @@ export class Writes {
   }
 
   private async readBack({ change, post }: Write<unknown>): Promise<void> {
-    await this.hub.settle({ ...change, isUrgent: true });
+    await this.hub.settle(change);
     if (post) await this.hub.reread(post);
   }
 
