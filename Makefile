@@ -8,7 +8,7 @@ WITH_NODE := $(if $(or $(CI),$(shell command -v npm)),$(NODE_READY))
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo cluster postgres clients console lint quick test faults generated schemas
+.PHONY: install demo cluster postgres tools clients console lint quick test faults generated schemas
 
 install: $(READY)
 
@@ -20,6 +20,9 @@ cluster: $(READY)
 
 postgres: $(READY)
 	$(BIN)/feedloom demo --postgres
+
+tools: $(READY)
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/tools" --channel conda-forge kubernetes-helm kubernetes-server etcd
 
 clients: $(READY) $(NODE_READY)
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist ./clients/python

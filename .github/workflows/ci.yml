@@ -11,7 +11,8 @@ jobs:
     container: debian:12
     timeout-minutes: 40
     steps:
-      - run: apt-get update -qq && apt-get install -qq --no-install-recommends git ca-certificates
+      - run: apt-get update -qq && apt-get install -qq --no-install-recommends git ca-certificates bzip2
       - uses: actions/checkout@v4
         with: {fetch-depth: 0}  # the upgrade test installs an earlier commit
+      - uses: mamba-org/setup-micromamba@v2
       - run: git config --global safe.directory '*' && .ci/run

@@ -81,9 +81,17 @@ async def test_every_client_gets_through(guarded, tmp_path, monkeypatch):
     assert PASSWORD not in report + (tmp_path / "worker.log").read_text()
 
 
-async def test_tls_works_without_sasl_and_with_a_name_for_the_nodes(guarded, tmp_path):
-    changes = {"kafka": f"127.0.0.1:{guarded.ports['tls']}", "kafka_username": "", "kafka_password": ""}
-    settings = replace(guarded.settings, cassandra_tls_name="store.test", **changes)
+def by_certificate(guarded):
+    """In place of SASL."""
+    login = {"kafka_username": "", "kafka_password": "", "kafka_cert_file": guarded.client}
+    return login | {
+        "kafka": f"127.0.0.1:{guarded.ports['tls']}",
+        "kafka_key_file": guarded.client.replace(".crt", ".key"),
+    }
+
+
+async def test_a_certificate_serves_in_place_of_sasl_and_a_name_for_the_nodes(guarded, tmp_path):
+    settings = replace(guarded.settings, cassandra_tls_name="store.test", **by_certificate(guarded))
     with running("worker", env=settings.to_env(), log_path=tmp_path / "log") as worker:
         await worker.prints("Consuming 6 partitions")
 
@@ -94,6 +102,9 @@ async def test_a_wrong_password_or_certificate_is_named_and_not_waited_out(guard
         "Kafka's certificate is not trusted": {"kafka_ca_file": guarded.stranger},
         "another FEEDLOOM_CASSANDRA_USERNAME or password": {"cassandra_password": "guess"},
         "Cassandra's certificate is not trusted": {"cassandra_ca_file": guarded.stranger},
+        "Kafka wants a client certificate": by_certificate(guarded) | {"kafka_cert_file": "", "kafka_key_file": ""},
+        "Cassandra wants a client certificate": {"cassandra_cert_file": ""},
+        "with its unencrypted key in that file": {"cassandra_cert_file": guarded.client},
         "FEEDLOOM_CASSANDRA_TLS_NAME": {"cassandra_tls_name": "other.test"},
         "FEEDLOOM_CASSANDRA_DATACENTER=moon: Cassandra has datacenter1": {"cassandra_datacenter": "moon"},
     }
@@ -112,6 +123,7 @@ async def test_redis_is_bypassed_with_a_wrong_password_or_certificate(guarded, c
     url = guarded.settings.redis
     for cause, wrong in (
         ("password", url.replace("not%20", "")),
+        ("certificate required", url.partition("&")[0]),
         ("verify failed", url.replace("server.", "stranger.")),
     ):
         async with open_site(replace(guarded.settings, redis=wrong)) as site, SiteApi(site) as api:

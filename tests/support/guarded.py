@@ -1,4 +1,4 @@
-"""A stack whose servers demand TLS, passwords and rights. Kafka keeps a plain listener for its administrator."""
+"""A stack whose servers demand TLS, certificates, passwords and rights. Kafka also has a plain listener."""
 
 import asyncio
 import dataclasses
@@ -50,7 +50,7 @@ def client_hello():
     return sent.read()
 
 
-def demands(ports, identity):
+def demands(ports, identity, client):
     sasl, tls, controller = (f"127.0.0.1:{ports[name]}" for name in ("sasl", "tls", "controller"))
     encryption = {"class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"}
     return {
@@ -59,37 +59,47 @@ def demands(ports, identity):
             "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": identity,
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": client,
+            "ssl.client.auth": "required",  # on the listener without SASL
             "sasl.enabled.mechanisms": "SCRAM-SHA-512",
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
                 "org.apache.kafka.common.security.scram.ScramLoginModule required;"
             ),
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            "super.users": "User:ANONYMOUS",
+            "super.users": "User:ANONYMOUS;User:CN=client",
         },
         "cassandra": {
             "authenticator": "PasswordAuthenticator",
             "authorizer": "CassandraAuthorizer",
             "commitlog_sync": "periodic",
             "commitlog_sync_period": "10s",
-            "client_encryption_options": {"enabled": True, "ssl_context_factory": encryption, "keystore": identity},
+            "client_encryption_options": {
+                "enabled": True,
+                "ssl_context_factory": encryption,
+                "keystore": identity,
+                "require_client_auth": True,
+                "truststore": client,
+            },
         },
         "redis": {
             "requirepass": PASSWORD,
             "tls-port": ports["redis"],
             "tls-cert-file": identity,
             "tls-key-file": identity,
-            "tls-auth-clients": "no",
+            "tls-ca-cert-file": client,
         },
     }
 
 
 @asynccontextmanager
 async def guarded_stack(folder):
-    (authority, identity), (stranger, _) = certificate(folder, "server"), certificate(folder, "stranger")
+    (authority, identity), (_, stranger) = certificate(folder, "server"), certificate(folder, "stranger")
+    client, client_with_key = certificate(folder, "client")
     ports, plan = {name: quiet_port() for name in ("sasl", "tls", "redis", "jmx")}, Stack(folder)
     plan.instances["kafka"].reserve_ports(set())
     ports["plain"], ports["controller"] = plan.instances["kafka"].ports
-    stack = Stack(folder, extra=demands(ports, identity))
+    stack = Stack(folder, extra=demands(ports, identity, client))
     cassandra = stack.instances["cassandra"]
     cassandra.server = dataclasses.replace(cassandra.server, greeting=client_hello())
     try:
@@ -102,14 +112,16 @@ async def guarded_stack(folder):
             plain,
             partitions=1,
             kafka=f"127.0.0.1:{ports['sasl']}",
-            redis=f"rediss://:{PASSWORD.replace(' ', '%20')}@127.0.0.1:{ports['redis']}?ssl_ca_certs={authority}",
+            redis=f"rediss://:{PASSWORD.replace(' ', '%20')}@127.0.0.1:{ports['redis']}"
+            f"?ssl_ca_certs={authority}&ssl_certfile={client_with_key}",
+            cassandra_cert_file=client_with_key,
             **{f"{server}_{name}": value for server in ("kafka", "cassandra")
                for name, value in (("username", "feedloom"), ("password", PASSWORD), ("ca_file", authority))},
         )  # fmt: skip
         root = replace(settings, kafka=plain.kafka, kafka_username="", kafka_password="", kafka_ca_file="")
         root = replace(root, cassandra_username="cassandra", cassandra_password="cassandra")
         await eventually(lambda: _admits(root))
-        yield SimpleNamespace(stack=stack, settings=settings, root=root, stranger=stranger, ports=ports)
+        yield SimpleNamespace(stack=stack, settings=settings, root=root, stranger=stranger, client=client, ports=ports)
     except MissingProgram as missing:
         go_without(missing)
     finally:

@@ -99,7 +99,7 @@ export const Quoted = ({ post }: { post: Post | { id: string } }) => (
 );
 
 interface Props {
-  post: FeedPost;
+  post: Post & Pick<FeedPost, "rank">;
   /** Whether to show how it came to this home timeline. */
   explained?: boolean;
   inThread?: boolean;
