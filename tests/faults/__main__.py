@@ -2,7 +2,7 @@
 
     python -m tests.faults --seeds 20
     python -m tests.faults --seeds 5 --nodes 3
-    python -m tests.faults --seeds 5 --postgres
+    python -m tests.faults --seeds 5 --postgres --cache cluster --isolated
 
 A seed fixes the faults and the users' choices, though not their timing. A changed threshold lasts into the next seed.
 """
@@ -25,6 +25,7 @@ from feedloom.schemas.settings import Settings
 from feedloom.site import connect
 from tests.faults.checker import check
 from tests.faults.cluster import Cluster
+from tests.faults.isolation import isolate, small_disks
 from tests.faults.nemesis import possible_faults
 from tests.faults.plants import PLANTS
 from tests.faults.run import SETTINGS, run_seed
@@ -51,7 +52,7 @@ async def _run_seeds(stack, redis, options):
         settings = msgspec.structs.replace(settings, postgres=pair.url)
     async with connect(settings) as (store, log):
         await migrate(settings, store, log)
-    async with Cluster(stack, settings, options.out, options.plant, pair, redis) as cluster:
+    async with Cluster(stack, settings, options.out, options.plant, pair, redis, options.isolated) as cluster:
         for seed in range(options.first, options.first + options.seeds):
             record = await run_seed(cluster, seed, options.faults or (options.plant and PLANTS[options.plant][1]))
             (options.out / f"seed-{seed}.json").write_bytes(msgspec.json.encode(record))
@@ -63,7 +64,7 @@ async def _run_seeds(stack, redis, options):
             fired.update(names)
             if record.mishaps:
                 break
-    unfired = sorted({*possible_faults(settings.mode, redis)} - {*fired})
+    unfired = sorted({*possible_faults(settings.mode, redis, options.isolated)} - {*fired})
     print(f"Fired: {_listed(fired)}\nNever fired: {' '.join(unfired) or 'none'}")
     print(f"In all: {_listed(totals)}. The records and the logs are in {options.out}")
     return totals["violations"]
@@ -82,12 +83,15 @@ def main():
         "--cache", choices=("tracked", "untracked", "cluster", "none"), default="tracked", help="how Redis is used"
     )
     parser.add_argument("--redis-program", help="for the cluster, such as valkey-server")
+    parser.add_argument("--isolated", action="store_true", help="also cut links and fill disks, which needs root")
     parser.add_argument("--postgres", action="store_true", help="in place of Kafka and Cassandra")
-    names = sorted({*possible_faults("cluster", False), *possible_faults("postgres", True)})
+    names = sorted({*possible_faults("cluster", False, True), *possible_faults("postgres", True, True)})
     parser.add_argument("--faults", nargs="+", choices=names, metavar="FAULT", help=f"of {', '.join(names)}")
     parser.add_argument("--plant", choices=PLANTS, help="a bug that the checker should then report")
     parser.add_argument("--out", type=Path, default=Path("fault-results"))
     options = parser.parse_args()
+    if options.isolated:
+        isolate()
     options.out.mkdir(parents=True, exist_ok=True)
     start_logging()
     stop_cleanly_on_signals()
@@ -97,11 +101,13 @@ def main():
         stack = Stack(
             Path(folder), nodes=options.nodes, extra={"redis": {"aclfile": rights}}, postgres=options.postgres
         )
-        try:
-            stack.up()
-            return bool(uvloop.run(run_seeds(stack, options)))
-        finally:
-            stack.down()
+        disks = [each.folder for each in stack.instances.values() if each.server.kind != "redis"]
+        with small_disks(disks + [stack.folder / "postgres-2"] * options.postgres if options.isolated else []):
+            try:
+                stack.up()
+                return bool(uvloop.run(run_seeds(stack, options)))
+            finally:
+                stack.down()
 
 
 if __name__ == "__main__":

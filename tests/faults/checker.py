@@ -37,7 +37,9 @@ def _match(record):
         by_type[event.type].append((index, event))
     for write in record.writes:
         if write.outcome != "refused":
-            indexes = [index for index, event in by_type[write.fields["type"]] if _may_be_of(event, write)]
+            indexes = [
+                index for index, event in by_type[write.fields["type"]] if _may_be_of(event, write, record.skew_micros)
+            ]
             explained.update(indexes)
             if write.outcome == "acknowledged" and not indexes:
                 violations.append(f"an acknowledged write is lost: {write.fields}")
@@ -48,9 +50,9 @@ def _match(record):
     return acknowledged_at, violations + [f"{mark} was posted twice" for mark, count in marks.items() if count > 1]
 
 
-def _may_be_of(event, write):
+def _may_be_of(event, write, skew):
     """A write must be stamped while it is under way, or an earlier one could beat it. A retry gets the first's post."""
-    in_time = "key" in write.fields or write.start - ID_MICROS <= event.stamp <= write.end
+    in_time = "key" in write.fields or write.start - ID_MICROS - skew <= event.stamp <= write.end + skew
     return in_time and all(_plain(getattr(event, name)) == value for name, value in write.fields.items())
 
 
@@ -58,7 +60,7 @@ def _check_served(record):
     model = PullModel(record.log)
     for user in record.users:
         expected, served = (
-            None if user in model.gone else _plain(_expected(model, user)),
+            None if user in model.gone else _plain(_expected(model, user, record)),
             _plain(record.served.get(user)),
         )
         if not (expected and served):
@@ -80,7 +82,12 @@ def _check_webhooks(record):
         is_erased = event.type in ("post.created", "post.edited") and event.id in model.deleted
         if not (is_erased or event.backfill) and msgspec.json.encode(_plain(event), order="sorted") not in events:
             yield f"no webhook came for {event}"
-    doubts = [event for event in record.log if event.type in ("follow.removed", "block.added", "mute.added")]
+    doubts = [
+        event
+        for event in record.log
+        if event.type in ("follow.removed", "follow.requested", "block.added", "mute.added")
+        or getattr(event, "approved", False)
+    ]
     doubted = {frozenset((event.user, event.target)) for event in doubts}
     told = {(data["actor"], data["user"]) for data in sent if data.get("kind") == "follow"}
     for pair in model.follows.keys() - told:
@@ -88,7 +95,7 @@ def _check_webhooks(record):
             yield f"no webhook came for the notification of the follow {pair}"
 
 
-def _expected(model, user):
+def _expected(model, user, record):
     def targets(pairs):
         return sorted(target for owner, target in pairs if owner == user)
 
@@ -96,6 +103,11 @@ def _expected(model, user):
     return {
         "home": model.home(user),
         "posts": model.served(user, lambda post: post.author == user),
+        "tag": model.tag_page(user, record.tag),
+        "group": model.group_page(user, record.group),
+        "list": model.list_page(user, "list"),
+        "bookmarks": model.reacted(user, "bookmark"),
+        "requests": sorted(one for one, other in model.requests if other == user and not model.blocked(one, other)),
         "following": targets(model.follows),
         "followers": followers,
         "blocks": targets(model.blocks),

@@ -1,6 +1,7 @@
 """Two workers and two API processes on a stack, to be harmed, and the endpoint of their webhooks."""
 
 import asyncio
+import itertools
 import os
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import httpx
 import psutil
 from msgspec.structs import replace
 
+from tests.faults import wrong_clock
+from tests.faults.isolation import GROUPS
 from tests.support.commands import quiet_port
 from tests.support.receiver import Receiver
 from tests.support.waiting import eventually
@@ -18,6 +21,8 @@ from tests.support.waiting import eventually
 class Process:
     def __init__(self, cluster, name, command):
         self._cluster, self.name, self._command, self._running = cluster, name, command, None
+        self.group, self.clock_file = next(cluster.groups), cluster.folder / f"{name}.clock"
+        wrong_clock.set_clock(self.clock_file, 0)
         self.url = f"http://127.0.0.1:{quiet_port()}"
 
     @property
@@ -26,11 +31,13 @@ class Process:
 
     def launch(self):
         cluster = self._cluster
-        program = ["tests.faults.plants", cluster.plant] if cluster.plant else ["feedloom"]
+        program = ["tests.faults.plants", cluster.plant or "none"]
         command = [sys.executable, "-m", *program, self._command, "--port", self.url.rpartition(":")[2]]
         with (cluster.folder / f"{self.name}.log").open("ab") as log:
-            environment = os.environ | cluster.settings.to_env()
-            self._running = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            environment = os.environ | cluster.settings.to_env() | {wrong_clock.VARIABLE: str(self.clock_file)}
+            self._running = subprocess.Popen(
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, group=self.group
+            )
 
     def stop(self):
         """Returns the exit status."""
@@ -57,8 +64,9 @@ class Process:
 
 
 class Cluster:
-    def __init__(self, stack, settings, folder, plant=None, pair=None, redis=None):
+    def __init__(self, stack, settings, folder, plant=None, pair=None, redis=None, is_isolated=False):
         self.stack, self.folder, self.plant, self.pair, self.redis = stack, folder, plant, pair, redis
+        self.is_isolated, self.groups = is_isolated, iter(GROUPS) if is_isolated else itertools.repeat(None)
         self.receiver, self._opened = Receiver(), AsyncExitStack()
         self.settings = replace(settings, **self.receiver.settings, webhook_events="*")
         self.workers = [Process(self, f"worker-{number}", "worker") for number in (1, 2)]
@@ -72,6 +80,10 @@ class Cluster:
         if kind == "redis" and self.redis:
             return self.redis.nodes
         return [instance for instance in self.stack.instances.values() if instance.server.kind == kind]
+
+    def ports_of(self, kind):
+        servers = [self.pair.primary, self.pair.other] if kind == "postgres" else self.servers(kind)
+        return [server.ports[0] for server in servers]
 
     def change(self, **settings):
         """For each process from its next start."""

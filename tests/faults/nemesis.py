@@ -4,21 +4,28 @@ import asyncio
 import signal
 from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
+from functools import partialmethod
 
 import psutil
 import redis
 
-from feedloom.schemas.times import system_clock
+from feedloom.schemas.times import SECOND, system_clock
 from feedloom.storage.cache.redis_cluster.buckets import SLOTS
 from tests.faults.cluster import Process
+from tests.faults.isolation import HARMS, full_disk, harmed_link
 from tests.faults.record import Fault
+from tests.faults.wrong_clock import set_clock
 from tests.support.postgres import administer
 from tests.support.redis_cluster import ask
 from tests.support.waiting import eventually
 
 
-def possible_faults(mode, has_redis_cluster):
-    servers = ["postgres"] if mode == "postgres" else ["kafka", "cassandra"]
+def _servers_in(mode):
+    return ["postgres"] if mode == "postgres" else ["kafka", "cassandra"]
+
+
+def possible_faults(mode, has_redis_cluster, is_isolated):
+    servers = _servers_in(mode)
     targets = ("worker", "api", *servers, "redis")
     return (
         *(f"{harm}-{target}" for harm in ("kill", "freeze", "restart") for target in targets),
@@ -26,10 +33,17 @@ def possible_faults(mode, has_redis_cluster):
         *(("depose-redis", "reshard-redis") if has_redis_cluster else ("empty-redis", "restore-redis")),
         "threshold-worker",
         *(("cut-postgres", "failover-postgres") if mode == "postgres" else ()),
+        *(
+            f"{harm}-{target}"
+            for harm in ("jump", "drift", *(HARMS if is_isolated else ()))
+            for target in ("worker", "api")
+        ),
+        *(f"fill-{server}" for server in servers if is_isolated),
     )
 
 
 WRITES_BETWEEN_FAULTS = 100
+DRIFT_SECONDS = 2  # within what Feedloom tolerates
 FROZEN_SECONDS = (1, 3, 6, 12)  # on both sides of the drivers' heartbeats and the workers' session
 
 
@@ -128,6 +142,44 @@ class Nemesis:
         for slot in self._rng.sample(SLOTS, 3):
             async with self._cluster.redis.moving(slot):
                 await asyncio.sleep(seconds / 6)
+
+    async def _harm_link(self, harm, victim, seconds):
+        """To one kind of server, or to all."""
+        kinds = [*_servers_in(self._cluster.settings.mode), "redis"]
+        chosen = self._rng.choice([kinds, *([kind] for kind in kinds)])
+        with harmed_link(
+            harm, victim.group, [port for kind in chosen for port in self._cluster.ports_of(kind)]
+        ) as packets:
+            await eventually(packets)
+            await asyncio.sleep(seconds)
+
+    partition = partialmethod(_harm_link, "partition")
+    deafen = partialmethod(_harm_link, "deafen")
+    drop = partialmethod(_harm_link, "drop")
+    slow = partialmethod(_harm_link, "slow")
+
+    async def jump(self, victim, seconds):
+        set_clock(victim.clock_file, self._rng.choice([-3_600, -30, 30, 3_600]))
+        await asyncio.sleep(1 + seconds)
+        if not self._cluster.plant and await victim.passes("readyz"):
+            self._record.mishaps.append(f"{victim.name} was ready with a wrong clock")
+        set_clock(victim.clock_file, 0)
+
+    async def drift(self, victim, seconds):
+        """Slowly away, and back in one step, as NTP does it."""
+        self._record.skew_micros, way = DRIFT_SECONDS * SECOND, self._rng.choice([-1, 1])
+        for step in range(1, 41):
+            set_clock(victim.clock_file, way * DRIFT_SECONDS * step / 40)
+            await asyncio.sleep((3 + seconds / 2) / 40)
+        set_clock(victim.clock_file, 0)
+
+    async def fill(self, victim, seconds):
+        """A server may stop or hang when its disk is full, so it is restarted once there is room."""
+        with full_disk(victim.folder):
+            await asyncio.sleep(2 + seconds)
+        if victim.pid:
+            await kill(victim)
+        await _start(victim)
 
     async def threshold(self, victim, seconds):
         """The workers then disagree about it, as they do during any rollout."""

@@ -6,24 +6,28 @@ fact before it or after it.
 
 from collections import defaultdict
 
+from msgspec import UNSET
+
 from feedloom.schemas.times import SECOND
 
-RAISING = ("added", "hidden", "deleted")
+RAISING = ("added", "hidden", "deleted", "followed")
+MUTED_WORD = "owl"
 
 
 class Facts:
-    def __init__(self, log, acknowledged_at):
-        self.posts, self._versions = {}, defaultdict(list)
+    def __init__(self, log, acknowledged_at, skew):
+        self.posts, self._versions, self._skew = {}, defaultdict(list), skew
         for event, acknowledged in zip(log, acknowledged_at, strict=True):
             for name, value in _facts_in(event):
-                self._versions[name].append((event.stamp, acknowledged, value))
+                # An edit wins over its post's first text, whatever the clocks said.
+                self._versions[name].append((0 if event.type == "post.created" else event.stamp, acknowledged, value))
             if event.type == "post.created":
                 self.posts[event.id] = event
 
     def possible(self, name, sure_before, page):
         versions = self._versions.get(name, ())
         sure = max((version for version in versions if version[1] < sure_before), default=(-1, 0, False))
-        return {sure[2], *(value for stamp, _, value in versions if sure[0] <= stamp <= page.end)}
+        return {sure[2], *(value for stamp, _, value in versions if sure[0] <= stamp <= page.end + self._skew)}
 
 
 def _facts_in(event):
@@ -32,9 +36,17 @@ def _facts_in(event):
         return [(("text", event.id), event.text), (("visibility", event.id), event.visibility)]
     if kind == "post":
         return [(("deleted" if verb == "deleted" else "hidden", event.id), verb in RAISING)]
-    if kind == "user":
+    if event.type == "user.deleted":
         return [(("gone", event.user), True)]
-    return [] if kind in ("like", "reaction") else [((kind, event.user, event.target), verb in RAISING)]
+    if verb == "updated":
+        fields = {"user": ("private", "muted_words"), "group": ("access",)}[kind]
+        given = {field: getattr(event, field) for field in fields if getattr(event, field) is not UNSET}
+        return [
+            ((field, getattr(event, kind)), value if field == "access" else bool(value))
+            for field, value in given.items()
+        ]
+    subject = {"follow": "target", "block": "target", "mute": "target", "member": "group", "tag": "tag"}.get(kind)
+    return [((kind, event.user, getattr(event, subject)), verb in RAISING)] if subject else []
 
 
 class View:
@@ -54,16 +66,33 @@ class View:
             "hidden": may_be("hidden", post.id),
             "erased": may_be("gone", author),
         }
-        if author != reader:
-            found["private"] = {v == "private" or (v == "followers" and not f) for v in visibilities for f in follows}
-            found |= {"blocked": may_be("block", reader, author), "blocking": may_be("block", author, reader)}
-            if on_home:
-                found |= {"not followed": {not each for each in follows}, "muted": may_be("mute", reader, author)}
+        members = may_be("member", reader, post.group) if post.group else {False}
+        accesses = may_be("access", post.group) if post.group else {"open"}
+        found["outside its group"] = {
+            a == "hidden" or not (a == "open" or m or author == reader) for a in accesses for m in members
+        }
+        if author == reader:
+            return found
+        private_accounts = {False} if post.group else may_be("private", author)
+        audiences = {"followers" if v == "public" and p else v for v in visibilities for p in private_accounts}
+        found["private"] = {v == "private" or (v == "followers" and not f) for v in audiences for f in follows}
+        found |= {"blocked": may_be("block", reader, author), "blocking": may_be("block", author, reader)}
+        if on_home:
+            is_plain, opens = (
+                not (post.reply_to or post.repost_of),
+                {v == "public" and a == "open" for v in audiences for a in accesses},
+            )
+            by_tag = {is_plain and t and o for t in may_be("tag", reader, post.tags[-1]) for o in opens}
+            by_source = {is_plain and member for member in members} if post.group else follows
+            has_word = {MUTED_WORD in (text or "") for text in may_be("text", post.id)}
+            found["not followed"] = {not (source or tag) for source in by_source for tag in by_tag}
+            found["muted"] = may_be("mute", reader, author)
+            found["muted by a word"] = {has and muted for has in has_word for muted in may_be("muted_words", reader)}
         return found
 
 
 def check_pages(record, acknowledged_at):
-    facts = Facts(record.log, acknowledged_at)
+    facts = Facts(record.log, acknowledged_at, record.skew_micros)
     reposted = {post.repost_of for post in facts.posts.values()}
     plain = [post for post in facts.posts.values() if not (post.reply_to or post.repost_of or post.id in reposted)]
     for page in record.pages:

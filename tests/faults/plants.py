@@ -1,16 +1,23 @@
 """Runs Feedloom with a bug planted in it, to show that a check can fail.
 
 python -m tests.faults.plants PLANT serve
+
+With the plant `none`, it only follows the clock that the suite sets.
 """
 
 import asyncio
+import os
 import sys
+from contextlib import suppress
 
 from feedloom.actions.committer import Committer
 from feedloom.cli.main import run
 from feedloom.consumers.pipeline import _Lane
 from feedloom.facts.fan_out import FanOut
 from feedloom.storage.cache.redis_cache import RedisCache
+from feedloom.storage.clocks.clock_check import ClockCheck
+from feedloom_client import Unavailable
+from tests.faults import wrong_clock
 
 _owned = set()
 
@@ -51,6 +58,28 @@ def forget_celebrities():
     FanOut._add_pulled_authors = lambda *_: asyncio.sleep(0)
 
 
+def overlook_lost_invalidations():
+    async def send_and_hope(_, calls):
+        for call in calls:
+            await call()
+
+    RedisCache._change = send_and_hope
+
+
+def acknowledge_failures():
+    commit = Committer.commit
+
+    async def commit_or_not(*arguments):
+        with suppress(Unavailable):
+            await commit(*arguments)
+
+    Committer.commit = commit_or_not
+
+
+def trust_own_clock():
+    ClockCheck.is_right = True
+
+
 def hang_on_posts():
     FanOut.begin = lambda *_: asyncio.Event().wait()
 
@@ -60,10 +89,16 @@ PLANTS = {
     "commit-early": (commit_early, ["kill-worker", "kill-worker"]),
     "trust-old-cache": (trust_old_cache, ["restore-redis", "restore-redis"]),
     "forget-celebrities": (forget_celebrities, ["threshold-worker"] * 4),
+    "overlook-lost-invalidations": (overlook_lost_invalidations, ["partition-api", "drop-api", "slow-api"] * 3),
+    "acknowledge-failures": (acknowledge_failures, ["fill-postgres"] * 2),
+    "trust-own-clock": (trust_own_clock, ["jump-api"] * 2),
     "hang-on-posts": (hang_on_posts, []),
 }
 """Each with the faults that bring it out."""
 
 if __name__ == "__main__":
-    PLANTS[sys.argv.pop(1)][0]()
+    if wrong_clock.VARIABLE in os.environ:
+        wrong_clock.follow_clock_file()
+    if (name := sys.argv.pop(1)) != "none":
+        PLANTS[name][0]()
     run()

@@ -38,6 +38,8 @@ class Fault(Struct):
 class Record(Struct):
     seed: int
     users: list[str]
+    skew_micros: int = 0
+    """How far any clock was wrong while its process could write."""
     writes: list[Write] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     """First pages of home."""
@@ -51,3 +53,11 @@ class Record(Struct):
     """For each living user, what the API served once all had healed."""
     webhooks: list[dict[str, Any]] = field(default_factory=list)
     """Those that the endpoint took."""
+
+    @property
+    def tag(self):
+        return f"tag-{self.users[0]}"
+
+    @property
+    def group(self):
+        return f"group-{self.users[0]}"

@@ -30,7 +30,10 @@ async def run_seed(cluster, seed, faults=None):
     record = Record(seed, [f"{prefix}-{number}" for number in range(USERS)])
     async with connect(cluster.settings) as (_, log), httpx.AsyncClient(trust_env=False) as http:
         starts = await until_available(lambda: _ends(log))
-        nemesis, possible = Nemesis(cluster, rng, record), possible_faults(cluster.settings.mode, cluster.redis)
+        nemesis, possible = (
+            Nemesis(cluster, rng, record),
+            possible_faults(cluster.settings.mode, cluster.redis, cluster.is_isolated),
+        )
         faults = rng.sample(possible, FAULTS_A_SEED) if faults is None else faults
         harm = faults(nemesis) if callable(faults) else nemesis.inflict(faults)
         try:
@@ -50,7 +53,7 @@ async def _observe(cluster, log, starts, record):
         while ends != (ends := await until_available(lambda: _ends(log))):  # a write that was given up may still land
             await eventually(lambda: _lag(client), lambda lag: lag == 0, seconds=180)
             await asyncio.sleep(1)  # that for which the promise of freshness allows
-            record.served = {user: seen for user in record.users if (seen := await _served_to(client, user))}
+            record.served = {user: seen for user in record.users if (seen := await _served_to(client, user, record))}
         await eventually(lambda: _webhooks_waiting(client), lambda waiting: waiting == 0, seconds=180)
     record.webhooks = list(cluster.receiver.taken.values())
     cluster.receiver.taken.clear()
@@ -74,17 +77,25 @@ async def _ends(log):
     return {partition: end for partition, (_, end) in (await log.extents()).items() if partition[0] in FACT_TOPICS}
 
 
-async def _served_to(client, user):
+async def _served_to(client, user, record):
     async def ids(listing):
         return sorted([each.id async for each in listing(user)])
+
+    async def posts(items):
+        return [as_in_the_model(post) async for post in items]
 
     try:
         counts = (await client.get_profile(user)).counts
     except NotFound:
         return None
     return {
-        "home": [as_in_the_model(post) async for post in client.iter_home(user)],
-        "posts": [as_in_the_model(post) async for post in client.iter_posts(user, viewer=user)],
+        "home": await posts(client.iter_home(user)),
+        "posts": await posts(client.iter_posts(user, viewer=user)),
+        "tag": await posts(client.iter_tag_posts(record.tag, viewer=user)),
+        "group": await posts(client.iter_group_posts(record.group, viewer=user)),
+        "list": await posts(client.iter_timeline(user, "list")),
+        "bookmarks": await posts(client.iter_reacted_posts(user, "bookmark")),
+        "requests": await ids(client.iter_follow_requests),
         "following": await ids(client.iter_following),
         "followers": await ids(client.iter_followers),
         "blocks": await ids(client.iter_blocks),

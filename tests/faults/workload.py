@@ -10,6 +10,7 @@ import asyncpg
 import httpx
 
 from feedloom.schemas.times import SECOND, system_clock
+from tests.faults.page_checker import MUTED_WORD
 from tests.faults.record import NEVER, Page, Write
 from tests.support.postgres import connection
 from tests.support.sites import path
@@ -58,7 +59,10 @@ class Workload:
             self._relate: 6,
             self._like: 3,
             self._react: 3,
+            self._subscribe: 3,
+            self._configure: 1,
         }
+        await self._toggle(rng, "member", "groups", user, "group", self._record.group, True)
         for target in rng.sample(self._others(user), 4):
             await self._toggle(rng, "follow", "following", user, "target", target, True)
         leaves_at = rng.randrange(20, 50) if user == self._record.users[-1] else None
@@ -70,9 +74,20 @@ class Workload:
 
     async def _post(self, rng, user):
         mark = f"{user} {next(self._numbers)}"
-        body = {"tags": [mark], "text": mark, "visibility": rng.choice(VISIBILITIES)}
+        body = {
+            "tags": [mark],
+            "text": mark + rng.choice(["", "", "", f" {MUTED_WORD}"]),
+            "visibility": rng.choice(VISIBILITIES),
+        }
         if self._posts and (link := rng.choice([None] * 5 + ["reply_to", "quote_of", "repost_of"])):
             body |= {link: rng.choice(self._posts[-30:])[1]} | ({"text": ""} if link == "repost_of" else {})
+        else:
+            places = [
+                {"tags": [mark, self._record.tag]},
+                {"group": self._record.group},
+                {"mentions": self._others(user)[:1]},
+            ]
+            body |= rng.choice([{}, {}, {}, *places])
         if rng.random() < 0.4:
             body["key"] = mark
         for _ in range(2 if "key" in body else 1):
@@ -115,9 +130,45 @@ class Workload:
             fields = {"type": f"reaction.{verb}", "user": user, "post": post, "kind": kind}
             await self._send(rng, method, path(user, "reactions", post, kind), fields)
 
+    async def _subscribe(self, rng, user):
+        record, on, target = self._record, rng.random() < 0.7, rng.choice(self._others(user))
+        verb = "added" if on else "removed"
+        parts, fields = rng.choice(
+            [
+                (["groups", record.group], {"type": f"member.{verb}", "group": record.group}),
+                (["tags", record.tag], {"type": "tag.followed" if on else "tag.unfollowed", "tag": record.tag}),
+                (["lists", "list", "members", target], {"type": f"list.{verb}", "list": "list", "target": target}),
+            ]
+        )
+        await self._send(rng, "PUT" if on else "DELETE", path(user, *parts), fields | {"user": user})
+
+    async def _configure(self, rng, user):
+        """The first user's account is private at times, and the second runs the group."""
+        first, second, *_ = self._record.users
+        if user == second:
+            fields, access = (
+                {"type": "group.updated", "group": self._record.group},
+                rng.choice(["open", "open", "closed", "hidden"]),
+            )
+            return await self._send(rng, "PATCH", f"/v1/groups/{self._record.group}", fields, {"access": access})
+        body = {"private": rng.random() < 0.7} if user == first else {"muted_words": rng.choice([[], [MUTED_WORD]])}
+        await self._send(rng, "PATCH", path(user), {"type": "user.updated", "user": user}, body)
+        for follower in rng.sample(self._others(user), 2) if user == first else ():
+            await self._ask_or_approve(rng, path(user, "followers", follower), follower, user)
+        return None
+
+    async def _ask_or_approve(self, rng, url, user, target):
+        """It may publish a request, a follow or nothing, dated by what it answers. So only the log tells which."""
+        for kind in ("follow.added", "follow.requested"):
+            self._record.writes.append(Write({"type": kind, "user": user, "target": target}, 0, NEVER, "unknown"))
+        with suppress(httpx.TransportError):
+            await self._ask(rng, "PUT", url)
+
     async def _toggle(self, rng, kind, route, user, field, subject, on):
+        if (kind, subject, on) == ("follow", self._record.users[0], True):
+            return await self._ask_or_approve(rng, path(user, route, subject), user, subject)
         fields = {"type": f"{kind}.{'added' if on else 'removed'}", "user": user, field: subject}
-        await self._send(rng, "PUT" if on else "DELETE", path(user, route, subject), fields)
+        return await self._send(rng, "PUT" if on else "DELETE", path(user, route, subject), fields)
 
     def _own_post(self, rng, user):
         own = [post for author, post in self._posts if author == user][-4:]
