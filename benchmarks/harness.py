@@ -54,13 +54,13 @@ def new_post(author, text=TEXT):
 
 
 @asynccontextmanager
-async def throwaway_site(kept_as=None, *, cached=True):
+async def throwaway_site(kept_as=None, *, cached=True, redis=None):
     """With a name, the site is used again and left in place."""
     servers = {name: os.environ.get(name, "") for name in (f"FEEDLOOM_{each}" for each in SERVERS)}
     settings = Settings.from_env(servers | {"FEEDLOOM_NAMESPACE": kept_as or f"bench_{secrets.token_hex(4)}"})
     if settings.embedded or not settings.redis:
         sys.exit('this needs a store, a log and Redis: feedloom stack up && eval "$(feedloom stack env)"')
-    settings = settings if cached else replace(settings, redis="")
+    settings = replace(settings, redis=(redis or settings.redis) if cached else "")
     async with connect(settings) as (store, log):
         try:
             await migrate(settings, store, log)
