@@ -8,7 +8,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: debian:12
+    container: {image: "debian:12", options: --privileged}  # the fault suite makes namespaces
     timeout-minutes: 40
     steps:
       - run: apt-get update -qq && apt-get install -qq --no-install-recommends git ca-certificates bzip2

@@ -6,6 +6,7 @@ import shlex
 import pytest
 from typer.main import get_command
 
+from feedloom.api.openapi.document import build_document
 from feedloom.cli.main import app
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.variables import ENV_PREFIX
@@ -59,3 +60,14 @@ async def test_the_quick_start(embedded_api, tmp_path):
     async with served(embedded_api.site) as api:
         with guide(README, tmp_path, {}, {"localhost:8000": f"127.0.0.1:{api.base_url.port}"}) as readme:
             assert re.search(r'\{"items":\[.*"text":"First light"', await readme.run("Your own data"))
+
+
+def test_the_routes_and_hooks_of_the_screens_exist():
+    text, hooks = (DOCS / "screens.md").read_text(), (DOCS.parent / "clients/typescript/src/react.ts").read_text()
+    routes = {
+        (method.lower(), "/v1" + path.replace("other", "user"))
+        for method, path in re.findall(r"`([A-Z]+) (/\S+)`", text)
+    }
+    assert len(routes) > 20
+    assert routes <= {(method, path) for path, methods in build_document()["paths"].items() for method in methods}
+    assert set(re.findall(r"`(use\w+)", text)) <= set(re.findall(r"export const (\w+)", hooks))
