@@ -28,6 +28,7 @@ KINDS = (
 
 class Facts:
     def __init__(self, data: Repositories, log: Log, celebrity_threshold: int) -> None:
+        self.data = data
         self.kinds: list[AnyKind] = [kind(data, log, celebrity_threshold) for kind in KINDS]
         self._by_event = {event: kind for kind in self.kinds for event in kind.event_types()}
 

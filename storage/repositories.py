@@ -71,7 +71,7 @@ class Repositories:
         self.cause_groups = CauseGroups(store, tiers, bounds, self.cause_times)
         self.custom_notifications = CustomNotifications(store, tiers)
         self.notifications = UserLists(store, tiers, bounds, clock, notification_days)
-        self.coverage = Coverage(store, tiers, bounds, clock)
+        self.coverage = Coverage(store, tiers, bounds, versions.clock_check.now)
         self.inboxes = Inboxes(store, cache, self.coverage, versions, clock)
         self.progress = Progress(store, namespace)
         self.log_checkpoints = LogCheckpoints(store, namespace, clock)

@@ -14,6 +14,7 @@ class FactHandler:
         self._facts, self.batch_size = facts, batch_size
 
     async def handle(self, events: Sequence[Event]) -> Outcome:
+        self._facts.data.clock_check.require()  # the time decides which notifications are too old to keep
         by_kind: dict[AnyKind, list[int]] = defaultdict(list)
         for index, event in enumerate(events):
             by_kind[self._facts.kind_of(event)].append(index)

@@ -46,6 +46,11 @@ class ClockCheck:
             how = f"{abs(skew) / SECOND:,.0f} s {'ahead of' if skew > 0 else 'behind'} the store's"
             raise WrongClock(f"this server's clock is {how if skew else 'not set'}, so it takes no writes. Run NTP")
 
+    def now(self) -> int:
+        """For stamping a row that expires. With a later stamp, it would hide every renewal once it had expired."""
+        self.require()
+        return self._clock()
+
     async def compare(self) -> None:
         before, theirs, after = _steady_micros(), await self._store.server_micros(), _steady_micros()
         if theirs is not None and (after - before < TOLERANCE_MICROS or not self._offsets):

@@ -69,7 +69,7 @@ class Inboxes:
 
     async def _write(self, deliveries: Deliveries, ttl_seconds: int) -> None:
         # Stamped with the time of writing: under the event's stamp, an expired copy would win the tie.
-        now = self._clock()
+        now = self._versions.clock_check.now()
         writes = (Write(readers, entry.post_id, entry.author.encode(), now) for entry, readers in deliveries)
         await self._store.write(INBOX, writes, ttl_seconds)
 

@@ -5,6 +5,8 @@ import gzip
 import os
 import re
 import socket
+import subprocess
+import sys
 from contextlib import suppress
 
 import httpx
@@ -125,3 +127,18 @@ def test_a_taken_port_is_named(env):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"cannot listen on port {port}" in run("serve", "--port", port, env=env).stderr
+
+
+def test_a_service_that_hangs_while_it_stops_is_ended():
+    script = """
+import os, signal, threading
+from feedloom.cli import running
+async def service(stop):
+    os.kill(os.getpid(), signal.SIGTERM)
+    await stop.wait()
+    threading.Event().wait()
+running.STOP_SECONDS = 0.1
+running.run_service(service)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "in service" in done.stderr) == (1, True)

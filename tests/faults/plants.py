@@ -58,14 +58,6 @@ def forget_celebrities():
     FanOut._add_pulled_authors = lambda *_: asyncio.sleep(0)
 
 
-def overlook_lost_invalidations():
-    async def send_and_hope(_, calls):
-        for call in calls:
-            await call()
-
-    RedisCache._change = send_and_hope
-
-
 def acknowledge_failures():
     commit = Committer.commit
 
@@ -89,8 +81,7 @@ PLANTS = {
     "commit-early": (commit_early, ["kill-worker", "kill-worker"]),
     "trust-old-cache": (trust_old_cache, ["restore-redis", "restore-redis"]),
     "forget-celebrities": (forget_celebrities, ["threshold-worker"] * 4),
-    "overlook-lost-invalidations": (overlook_lost_invalidations, ["partition-api", "drop-api", "slow-api"] * 3),
-    "acknowledge-failures": (acknowledge_failures, ["fill-postgres"] * 2),
+    "acknowledge-failures": (acknowledge_failures, ["partition-api", "drop-api", "deafen-api"] * 2),
     "trust-own-clock": (trust_own_clock, ["jump-api"] * 2),
     "hang-on-posts": (hang_on_posts, []),
 }

@@ -5,7 +5,7 @@ import random
 
 import httpx
 
-from feedloom import AsyncClient, NotFound, Unavailable
+from feedloom import AsyncClient, InvalidInput, NotFound, Unavailable
 from feedloom.runtime.retrying import until_available
 from feedloom.schemas.events import decode_event
 from feedloom.schemas.topics import FACT_TOPICS
@@ -59,7 +59,10 @@ async def _observe(cluster, log, starts, record):
     cluster.receiver.taken.clear()
     for partition, end in ends.items():
         async for each in LogWalk(log, partition, starts.get(partition, 0), end).records():
-            record.log.append(decode_event(each.value, each.appended_micros))
+            try:
+                record.log.append(decode_event(each.value, each.appended_micros))
+            except InvalidInput as error:
+                record.mishaps.append(f"an event in the log is refused: {error}")
 
 
 async def _lag(client):

@@ -10,11 +10,13 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from feedloom.schemas.errors import WrongClock
 from feedloom.schemas.events import encode_event
 from feedloom.schemas.ids import created_micros
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import DAY, HOUR, SECOND, from_micros, system_clock
 from feedloom.site import open_site
+from feedloom.storage.entries import Entry
 from tests.support import commands
 from tests.support.commands import command
 from tests.support.events import unfollowed
@@ -169,3 +171,16 @@ async def test_a_publisher_with_a_fast_clock_reports_its_events_as_failed(own_cl
     words = [sys.executable, "-c", RUN_FAST + script]
     done = await asyncio.to_thread(subprocess.run, words, env=os.environ | settings.to_env(), capture_output=True)
     assert re.search(r"DeliveryError.*clock is (599|600) s ahead of Kafka's", done.stderr.decode())
+
+
+async def test_a_worker_with_a_fast_clock_writes_no_row_that_would_hide_its_renewals(postgres_api, ann, bob):
+    async with open_site(postgres_api.site.settings, clock=(clock := ShiftedClock())) as site:
+        clock.shift, data = HOUR, site.data
+        for write in (
+            lambda: data.inboxes.deliver([(Entry(1, bob), [ann])], 60),
+            lambda: data.coverage.grant_leases(ann, [bob], 60),
+            lambda: data.coverage.add_pulled_authors([bob], 60),
+        ):
+            with pytest.raises(WrongClock):
+                await write()
+        assert not await data.inboxes.holds(ann, 1)

@@ -1,6 +1,7 @@
 """What every command shares: the terminal, settings and signals."""
 
 import asyncio
+import faulthandler
 import gc
 import logging
 import os
@@ -27,6 +28,7 @@ notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wr
 # With Python's own, collecting takes an eighth of a busy worker. With much larger ones, each pause is long.
 _COLLECTION_THRESHOLDS = (3_000, 4, 100)
 _FURTHER_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+STOP_SECONDS = 40
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -109,7 +111,13 @@ def run_service(service: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -
     async def stoppable() -> None:
         stop = asyncio.Event()
         task = asyncio.ensure_future(service(stop))
-        _on_signal(lambda: task.cancel() if stop.is_set() else stop.set())
+
+        def ask_to_stop() -> None:
+            # A driver whose server is down can hang while it closes. This shows where, and ends the process.
+            faulthandler.dump_traceback_later(STOP_SECONDS, exit=True)
+            stop.set()
+
+        _on_signal(lambda: task.cancel() if stop.is_set() else ask_to_stop())
         await task
 
     run_job(stoppable())
