@@ -60,7 +60,7 @@ class RedisConnection(asyncio.Protocol):
         self._unanswered: deque[_Call] = deque()
         self._syncs: list[Reply] = []
         self._sent_scripts: set[str] = set()
-        self._takes_digests = True
+        self._takes_digests, self._has_ended = True, False
         self._wanted = asyncio.Event()
         self._connecting: asyncio.Timeout | None = None
         self._silent_ticks = 0
@@ -128,7 +128,8 @@ class RedisConnection(asyncio.Protocol):
         self._transport, self._parser = None, hiredis.Reader(notEnoughData=_UNFINISHED)
 
     async def end(self) -> None:
-        """For good. Calls that still wait get None, as after a failure."""
+        """For good. Calls that still wait, and any later ones, get None, as after a failure."""
+        self._has_ended = True
         self._drop_calls()
         await self._socket.disconnect(nowait=True)
 
@@ -140,6 +141,9 @@ class RedisConnection(asyncio.Protocol):
 
     def _send(self) -> None:
         if not (self._unsent or self._syncs):
+            return
+        if self._has_ended:
+            self._drop_calls()
             return
         if self._transport is None:
             self._wanted.set()

@@ -1,5 +1,6 @@
 """Two processes on a Redis Cluster that demands TLS and client certificates, while its shards fail and move."""
 
+import asyncio
 import os
 from collections import Counter
 from contextlib import asynccontextmanager
@@ -10,8 +11,10 @@ from msgspec.structs import replace
 
 from feedloom.schemas.errors import BadSettings
 from feedloom.schemas.settings import Settings
+from feedloom.schemas.times import system_clock
 from feedloom.site import open_site
 from feedloom.storage.cache.redis_cluster.buckets import BUCKETS, SLOTS, bucket_of_id
+from feedloom.storage.cache.redis_connection import open_connection
 from tests.faults.nemesis import kill
 from tests.simulation.comparison import compare_everything
 from tests.simulation.history import history_of
@@ -76,7 +79,12 @@ class Scene:
 
     async def warm(self):
         await eventually(self.uncached, lambda buckets: not buckets)
-        await self.texts()  # which leaves them in memory
+        await eventually(self.is_all_in_memory)
+
+    async def is_all_in_memory(self):
+        await self.texts()
+        ids = [post.post_id for post in self.posts.values()]
+        return not self.reader.site.data.tiers.tracked.take("post", ids, {})
 
     async def edit_and_check(self):
         """Another process must see each edit as soon as it is acknowledged."""
@@ -180,6 +188,13 @@ async def test_a_process_with_another_redis_makes_nothing_stale(scene, postgres_
         await eventually(scene.texts, lambda texts: texts[post] == "stray", seconds=1)
     await scene.warm()
     assert (await scene.texts())[post] == "stray"
+
+
+async def test_a_call_on_the_connection_of_a_shard_that_has_left_fails(cluster):
+    async with open_connection(cluster.nodes[0].address, system_clock) as connection:
+        assert await connection.call("PING") == b"PONG"
+    async with asyncio.timeout(30):
+        assert await connection.call("PING") is None
 
 
 @pytest.mark.parametrize("url", ["redis+cluster://", "redis+cluster://host", "redis+cluster://:secret/word@host:1"])

@@ -44,7 +44,7 @@ class BucketVersions:
 
     async def void_cache(self) -> None:
         """Call it after `current`. A version that names no server is in use nowhere, so it needs no successor."""
-        if self._site_names != CLUSTER:
+        if self._site_names not in ("", CLUSTER):
             await self._site.void_cache()
         elif server_of(self._last.cache_version):
             await self.renew_cache_version("")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from feedloom.runtime.concurrency import together
-from feedloom.schemas.times import Clock
+from feedloom.schemas.times import SECOND, Clock
 from feedloom.storage.cache.interface import OnChanged
 from feedloom.storage.cache.redis_cache import RedisCache, tag_of
 from feedloom.storage.cache.redis_cluster.bucket_versions import BucketVersions
@@ -14,6 +14,8 @@ from feedloom.storage.cache.redis_identity import identify
 from feedloom.storage.cache.redis_tracking import Tracking
 from feedloom.storage.versions import POLL_SECONDS
 from feedloom_client.errors import Unavailable
+
+_RETRY_MICROS = 3 * SECOND
 
 
 class Bucket(RedisCache):
@@ -31,8 +33,9 @@ class Bucket(RedisCache):
 
     def is_tracking(self) -> bool:
         """Other buckets go on using the memory, so it is emptied as soon as this one's part is in doubt."""
-        versions, is_told = self._versions.fresh, self.tracking and self.tracking.state == "on"
-        tag = (tag_of(versions.cache_version, self.server) if versions else self._tracked_tag) if is_told else b""
+        versions, tag = self._versions.fresh, b""
+        if self.tracking and self.tracking.state == "on" and self._versions.cache_history.settled:
+            tag = tag_of(versions.cache_version, self.server) if versions else self._tracked_tag
         if self._tracked_tag and tag != self._tracked_tag:
             self._on_changed(None)
         self._tracked_tag = tag
@@ -51,13 +54,12 @@ class Shard:
     def __init__(self, connection: RedisConnection, clock: Clock) -> None:
         self.connection, self._clock = connection, clock
         self.server, self.asked_micros = "", 0
+        self._tried_micros = 0
         self.buckets: list[Bucket] = []
         self.tracking: Tracking | None = None
         self.on_changed: OnChanged | None = None
 
     def serve(self, buckets: list[Bucket]) -> None:
-        if buckets != self.buckets and self.tracking and self.tracking.state != "on":
-            self.tracking = None  # its trial key may have been in a slot that was leaving
         self.buckets = buckets
         for bucket in buckets:
             bucket.follow(self)
@@ -67,13 +69,17 @@ class Shard:
             return
         asked = self._clock()
         self.server, self.asked_micros = await identify(self.connection), asked
-        if self.on_changed and self.buckets and self.server:
-            self.tracking = self.tracking or Tracking(
-                self.connection, self.buckets[0].prefix, self.on_changed, _unprefixed
-            )
+        if self.on_changed and self.buckets and self.server and self._should_try_tracking():
+            self._tried_micros = asked
+            self.tracking = Tracking(self.connection, self.buckets[0].prefix, self.on_changed, _unprefixed)
             await self.tracking.start()
         self.serve(self.buckets)
         await together(*(bucket.name_own_server() for bucket in self.buckets))
+
+    def _should_try_tracking(self) -> bool:
+        """A refusal may mean only that the slot of the trial key was moving, or that the node had just started."""
+        state = self.tracking.state if self.tracking else "untried"
+        return state == "untried" or (state == "refused" and abs(self._clock() - self._tried_micros) > _RETRY_MICROS)
 
     async def keep_fresh(self) -> None:
         while True:
