@@ -32,11 +32,12 @@ async def test_its_own_tests_pass(url, file):
     assert re.search(r"pass [1-9]", said), said
 
 
-async def test_the_example_in_the_docs(url, tmp_path):
-    example = re.search("```ts\n(.*?)```", (DOCS / "typescript.md").read_text(), re.DOTALL)[1]
+async def test_the_examples_in_the_docs(url, tmp_path):
+    example = "".join(re.findall("```ts\n(.*?)```", (DOCS / "typescript.md").read_text(), re.DOTALL))
     example = example.replace("http://localhost:8000", url).replace('"feedloom"', f'"{CLIENT}/src/index.ts"')
     (tmp_path / "example.mts").write_text(example)
-    assert await output_of("tsx", tmp_path / "example.mts", env={"SERVER_KEY": KEY}) == "post\nada First light\n"
+    printed = await output_of("tsx", tmp_path / "example.mts", env={"SERVER_KEY": KEY})
+    assert printed == "post\nada First light\n[ 'First light' ]\n"
 
 
 async def test_the_types_are_current():

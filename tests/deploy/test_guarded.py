@@ -63,6 +63,20 @@ def publish_with(settings, monkeypatch, author):
         return publisher.post_created(author, "sealed")
 
 
+async def doctor_as_in_the_manual(settings, folder):
+    stand_ins = {
+        "rediss://:PASSWORD@cache.example:6380?ssl_ca_certs=redis-ca.pem": settings.redis,
+        "=PASSWORD": f"={shlex.quote(PASSWORD)}",
+        "kafka-ca.pem": settings.kafka_ca_file,
+        "cassandra-ca.pem": settings.cassandra_ca_file,
+        "feedloom doctor\n": "feedloom doctor || [ $? = 1 ]\n",
+    }
+    left_to_the_page = re.compile("_(USERNAME|PASSWORD|CA_FILE|REDIS)$")
+    env = {name: value for name, value in settings.to_env().items() if not left_to_the_page.search(name)}
+    with guide("securing.md", folder, env, stand_ins) as page:
+        return await page.run("Passwords and TLS")
+
+
 async def test_every_client_gets_through(guarded, tmp_path, monkeypatch):
     reader, author = unique("reader"), unique("author")
     async with working_site(guarded.settings, tmp_path / "worker.log") as api:
@@ -73,7 +87,7 @@ async def test_every_client_gets_through(guarded, tmp_path, monkeypatch):
         [post] = await api.home(reader)
         assert await api.via(reader, post) == "inbox"
         await eventually(lambda: api.json("/v1/status"), lambda status: status["cache"] == "up")
-        report = (await command(guarded.settings, "doctor", status=1)).stdout
+        report = await doctor_as_in_the_manual(guarded.settings, tmp_path)
     assert re.findall("(?m)^problem +(.*?),", report) == ["Cassandra: with one replica and `commitlog_sync: periodic`"]
     assert "To mend: Set `commitlog_sync: batch`" in report
     assert "Kafka: workers: 1" in report

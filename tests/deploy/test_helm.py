@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 CHART = DOCS.parent / "deploy/helm"
 LEAST = {"image": {"repository": "feedloom"}, "secret": "feedloom"}
-IN_THE_MANUAL = yaml.safe_load(re.search("```yaml\n(.*?)```", (DOCS / "kubernetes.md").read_text(), re.DOTALL)[1])
+IN_THE_MANUAL = yaml.safe_load(re.search("```yaml\n(.*?)```", (DOCS / "containers.md").read_text(), re.DOTALL)[1])
 MOST = IN_THE_MANUAL | {
     "image": {"repository": "feedloom", "tag": "1.0", "pullSecrets": ["pull"]},
     "filesSecret": "certificates",

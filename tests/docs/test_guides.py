@@ -26,6 +26,8 @@ from tests.support.sites import Api, fresh_namespace, path, working_site
 from tests.support.waiting import eventually
 
 ROWS = """
+ALTER TABLE users ADD deleted_at timestamptz;
+ALTER TABLE posts ADD in_reply_to_id bigint, ADD tags text[], ADD deleted_at timestamptz;
 INSERT INTO users VALUES (1, 'Ann', now(), NULL), (2, 'Bob "B", Jr', NULL, NULL), (3, 'Gone', now(), now());
 INSERT INTO follows VALUES (1, 2), (1, 3), (3, 2);
 INSERT INTO posts (user_id, content, in_reply_to_id, tags, created_at, deleted_at) VALUES
@@ -58,7 +60,8 @@ def page(name, api, folder, env=None, **stand_ins):
 async def test_adopting(api, database, tmp_path):
     with page("adopting.md", api, tmp_path, database) as adopting:
         sql(database, adopting.blocks("sql")[0] + ROWS)
-        assert "Differences: 0" in await adopting.run()
+        await adopting.run("With files and HTTP")
+        assert "Differences: 0" in await adopting.run("Warm the readers, and go live")
     home = (await api.json(path("1", "home")))["items"]
     assert [(post["key"], post["text"], post["counts"]["likes"]) for post in home] == [
         ("5", "Now in both", 1),
@@ -75,7 +78,7 @@ async def test_publishing(api, database, tmp_path):
         await asyncio.to_thread(
             subprocess.run, [sys.executable, "-c", *publishing.blocks("python")], env=env, check=True
         )
-        sql(database, "".join(publishing.blocks("sql")))
+        sql(database, "".join(publishing.blocks("sql", "A transactional outbox")))
         sql(database, "INSERT INTO outbox (event, taken) SELECT event, true FROM outbox")  # as after a crash
         await publishing.run()
     await api.settle()
@@ -146,7 +149,7 @@ async def test_rebuilding(api, tmp_path, expired):
         count = len(written)
         await eventually(lambda: len(written) > count + 3)
 
-    with page("rebuilding.md", api, tmp_path, feedloom_next=rebuilt.keyspace, **{"8001": port}) as rebuilding:
+    with page("repairing.md", api, tmp_path, feedloom_next=rebuilt.keyspace, **{"8001": port}) as rebuilding:
         async with background(keep_writing()), Api(base_url=f"http://127.0.0.1:{port}", timeout=30) as new:
             assert ("no longer reach back" in await rebuilding.run("Start the new keyspace")) == expired
             if expired:

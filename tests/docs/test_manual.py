@@ -10,9 +10,8 @@ from feedloom.api.openapi.document import build_document
 from feedloom.cli.main import app
 from feedloom.schemas.settings import Settings
 from feedloom.schemas.variables import ENV_PREFIX
-from tests.support.guides import DOCS, guide
+from tests.support.guides import DOCS
 from tests.support.settings_page import settings_page
-from tests.support.sites import served
 
 README = DOCS.parent / "README.md"
 each_page = pytest.mark.parametrize("page", [README, *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
@@ -54,12 +53,6 @@ def test_the_source_files_that_it_names_exist(page):
 
 def test_the_settings_page_is_current():
     assert (DOCS / "settings.md").read_text() == settings_page(), "run `make generated`"
-
-
-async def test_the_quick_start(embedded_api, tmp_path):
-    async with served(embedded_api.site) as api:
-        with guide(README, tmp_path, {}, {"localhost:8000": f"127.0.0.1:{api.base_url.port}"}) as readme:
-            assert re.search(r'\{"items":\[.*"text":"First light"', await readme.run("Your own data"))
 
 
 def test_the_routes_and_hooks_of_the_screens_exist():

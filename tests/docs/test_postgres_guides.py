@@ -56,10 +56,11 @@ async def api(postgres_stack, postgres_servers, tmp_path):
         "feedloom serve\n": f"feedloom serve --port {port} &\n",
         "TO app": f"TO {role}",
     }
+    with guide("publishing.md", tmp_path, {}, stand_ins) as page:
+        grants, example = page.blocks("sql", "In your own transaction")
     with guide("postgres.md", tmp_path, {"FEEDLOOM_REDIS": postgres_servers.redis}, stand_ins) as page:
         sql(admin, page.blocks("sql", "Start it")[0])
         await page.run("Start it")
-        grants, example = page.blocks("sql", "Publish in your own transaction")
         sql(admin, grants)
         await eventually((tmp_path / "postgres.md.log").read_text, lambda said: "on PostgreSQL" in said)
         async with Api(base_url=f"http://127.0.0.1:{port}", timeout=30) as api:
@@ -76,7 +77,7 @@ async def test_starting_and_publishing(api):
     assert (post["key"], post["text"], post["liked"]) == ("17", "First light", True)
 
 
-async def test_from_your_tables_while_the_application_keeps_writing(api, tmp_path):
+async def test_adopting_with_triggers_while_the_application_keeps_writing(api, tmp_path):
     rng, changes, stop = random.Random(1), [], asyncio.Event()
 
     async def keep_writing(app):
@@ -87,7 +88,7 @@ async def test_from_your_tables_while_the_application_keeps_writing(api, tmp_pat
             await asyncio.sleep(0.002)  # paces the load, and keeps posts a millisecond apart
 
     address = {"localhost:8000": f"127.0.0.1:{api.base_url.port}"}
-    with guide("from-your-tables.md", tmp_path, api.settings.to_env() | api.admin, address) as page:
+    with guide("adopting.md", tmp_path, api.settings.to_env() | api.admin, address) as page:
         tables, *steps = page.blocks("sql")
         sql(api.admin, tables + ROWS.format(app=api.role))
         async with connection(api.app_url) as app:
@@ -98,7 +99,7 @@ async def test_from_your_tables_while_the_application_keeps_writing(api, tmp_pat
             stop.set()
             await writing
             await api.settle()
-            said = await page.run("4. Compare, and go live")
+            said = await page.run("4. Compare with your own query")
             assert ("Differences: 0" in said, "Retried 0." in said) == (True, True)
             for (reader,) in await app.fetch("SELECT id FROM users"):
                 home = (await api.json(path(reader, "home"), limit=100))["items"]

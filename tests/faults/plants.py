@@ -68,6 +68,16 @@ def acknowledge_failures():
     Committer.commit = commit_or_not
 
 
+def acknowledge_slow_writes():
+    commit = Committer.commit
+
+    async def commit_if_quick(*arguments):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(commit(*arguments), 1)
+
+    Committer.commit = commit_if_quick
+
+
 def trust_own_clock():
     ClockCheck.is_right = True
 
@@ -82,6 +92,7 @@ PLANTS = {
     "trust-old-cache": (trust_old_cache, ["restore-redis", "restore-redis"]),
     "forget-celebrities": (forget_celebrities, ["threshold-worker"] * 4),
     "acknowledge-failures": (acknowledge_failures, ["partition-api", "drop-api", "deafen-api"] * 2),
+    "acknowledge-slow-writes": (acknowledge_slow_writes, ["slow-api"] * 4),
     "trust-own-clock": (trust_own_clock, ["jump-api"] * 2),
     "hang-on-posts": (hang_on_posts, []),
 }

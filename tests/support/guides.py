@@ -18,16 +18,25 @@ class Guide:
         for written, real in stand_ins.items():
             self._text = self._text.replace(written, str(real))
 
+    def fenced(self, heading=None):
+        """The language and the code of each block, in that section and those within it."""
+        text = self._text
+        if heading:
+            start = re.search(f"(?m)^(#+) {re.escape(heading)}$", text)
+            text = re.split(f"(?m)^#{{2,{len(start[1])}}} ", text[start.end() :])[0]
+        return re.findall("```(\\w+)\n(.*?)```", text, re.DOTALL)
+
     def blocks(self, language, heading=None):
-        text = self._text.split(f"\n## {heading}\n")[1].split("\n## ")[0] if heading else self._text
-        found = re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+        found = [code for each, code in self.fenced(heading) if each == language]
         assert found
         return found
 
     async def run(self, heading=None):
         """Returns what the section printed."""
+        return await self.type("".join(self.blocks("sh", heading)))
+
+    async def type(self, script):
         before = len(self._log_path.read_text())
-        script = "".join(self.blocks("sh", heading))
         self._shell.stdin.write(f"{{\n{script}}} </dev/null\n[ $? = 0 ]; echo done >&$finished\n")
         self._shell.stdin.flush()
         assert await asyncio.to_thread(self._shell.stdout.readline) == "done\n", self._log_path.read_text()
