@@ -48,33 +48,33 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     ## Servers
     data_dir: str = ".feedloom"
-    """The embedded mode's folder"""
+    """The folder in which the embedded mode keeps its data"""
     postgres: str = ""
-    """A `postgresql://` URL, for [the PostgreSQL mode](postgres.md)"""
+    """The `postgresql://` URL of the database. Setting it chooses [the PostgreSQL mode](postgres.md)"""
     kafka: str = ""
-    """`host:port,...`. Set it and `FEEDLOOM_CASSANDRA` for the cluster mode. With no server, the mode is embedded"""
+    """Kafka's brokers, as `host:port,...`. Setting this and `FEEDLOOM_CASSANDRA` chooses the cluster mode"""
     cassandra: str = ""
-    """`host:port,...`"""
+    """Some of Cassandra's nodes, as `host:port,...`"""
     redis: str = ""
-    """A `redis://` or `rediss://` URL, or [a cluster's](redis.md#redis-cluster). Give every process the same one"""
+    """The URL of [a Redis server or cluster](redis.md). Give every process the same one"""
     namespace: str = "feedloom"
-    """The topics' prefix"""
+    """The word with which the names of the topics begin"""
     keyspace: str = ""
-    """The keyspace or schema, the consumer group and the cache prefix; else the namespace"""
+    """The name of the keyspace or schema, the consumer group and the cache's keys. If unset, it is the namespace"""
     retention_days: Annotated[int, Meta(ge=-1, le=36_500)] | None = None
-    """How long the log keeps events; -1 is for ever. Unset, new topics get 30 and `migrate` changes no others"""
+    """How long the log keeps events, where -1 is for ever. If unset, new topics get 30 days and others keep theirs"""
     partitions: Annotated[int, Meta(ge=1, le=1_000)] = 8
-    """Partitions of each new topic"""
+    """How many partitions each new topic has"""
     replication: Annotated[int, Meta(ge=1)] | None = None
-    """Replicas of new topics and keyspaces; else as many as there are nodes, up to 3"""
+    """How many replicas new topics and keyspaces have. If unset, there is one on each node, up to 3"""
     cassandra_keys_per_statement: Annotated[int, Meta(ge=1, le=1_000)] = 100
-    """Partition keys in one `IN`"""
+    """The most partition keys that one query lists in an `IN`"""
     cassandra_datacenter: str = ""
-    """The data centre to use; else that of the first node to answer"""
+    """The data centre to use. If unset, it is that of the first node to answer"""
     postgres_connections: Annotated[int, Meta(ge=1, le=100)] = 6
-    """The most that one process opens. A worker opens one more"""
+    """The most connections that one process opens. A worker opens one more"""
     key_wait_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 30
-    """How long an event given to `publish` waits for the post that it names by key. Then it is a dead letter"""
+    """How long an event given to `publish` waits for the post that it names by key, before it is a dead letter"""
 
     ## Secure connections
     kafka_tls: bool = False
@@ -84,13 +84,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     kafka_cert_file: str = ""
     """Use TLS, and show the client certificate in this PEM file"""
     kafka_key_file: str = ""
-    """That certificate's key, unless it is in the same file"""
+    """The file with the key of the client certificate, unless the key is in the certificate's file"""
     kafka_username: str = ""
-    """Turns SASL on"""
+    """The user to log in as. Setting it turns SASL on"""
     kafka_password: str = ""
-    """That user's"""
+    """The password of the Kafka user"""
     kafka_sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
-    """Or `SCRAM-SHA-256`, or `PLAIN`"""
+    """How to log in. The other choices are `SCRAM-SHA-256` and `PLAIN`"""
     cassandra_tls: bool = False
     """Use TLS, trusting the system's authorities"""
     cassandra_ca_file: str = ""
@@ -98,79 +98,79 @@ class Settings(Struct, frozen=True, kw_only=True):
     cassandra_cert_file: str = ""
     """Use TLS, and show the client certificate in this PEM file"""
     cassandra_key_file: str = ""
-    """That certificate's key, unless it is in the same file"""
+    """The file with the key of the client certificate, unless the key is in the certificate's file"""
     cassandra_tls_name: str = ""
     """Use TLS, and demand this name in every node's certificate instead of the node's address"""
     cassandra_username: str = ""
     """The role to log in as"""
     cassandra_password: str = ""
-    """That role's"""
+    """The password of the Cassandra role"""
 
     ## Timelines
     celebrity_threshold: Annotated[int, Meta(ge=0)] = 100_000
-    """An author, group or tag with this many followers is pulled. 0 is pure pull. It can change at any time"""
+    """An author, group or tag with this many followers is pulled, so 0 pulls all. You can change it at any time"""
     active_seconds: Annotated[int, Meta(ge=1, le=366 * 86_400)] = 7 * 86_400
     """A reader is pushed to for at least this long after a read, and at most about twice this"""
     timeline_cache_size: Annotated[int, Meta(ge=1, le=5_000)] = DEFAULT_TIMELINE_CACHE_SIZE
-    """Inbox entries of each reader in Redis, up to 5,000"""
+    """How many entries of each reader's inbox are kept in Redis, up to 5,000"""
 
     ## Processes
     process_requests: Annotated[int, Meta(ge=1)] = 256
-    """Reads that one API process holds at once, and as many writes. The next gets a 503"""
+    """How many reads one API process holds at once, and also how many writes. Any more get a 503"""
     queue_seconds: Annotated[float, Meta(gt=0)] = 0.25
     """How long a read may wait for its turn in an overloaded process. Raise it if pages take longer even at rest"""
     process_cache_mb: Annotated[int, Meta(ge=1)] = 128
-    """Memory in which one API process keeps posts, profiles and relations, when it has Redis"""
+    """The memory in which one API process keeps posts, profiles and relations, when it has Redis"""
     stall_seconds: Annotated[float, Meta(ge=1)] = 60
     """A worker whose waiting events do not move for this long fails its health check"""
     log_format: Literal["text", "json"] = "text"
-    """Or `json`, for one object a line"""
+    """The format of the logs. The other choice is `json`, which writes one object on each line"""
 
     ## Access
     api_keys: str = ""
-    """Server keys, comma-separated, of 16 characters or more. To rotate, list the old and the new for a while"""
+    """Server keys of 16 characters or more, separated by commas. To change one, list the old and the new for a while"""
     monitoring_keys: str = ""
-    """Likewise, for `/v1/status` and `/metrics` alone"""
+    """Keys in the same form that open only `/v1/status` and `/metrics`"""
     jwt_secret: str = ""
-    """The HS256 secret, of 32 bytes or more"""
+    """The secret with which users' tokens are signed by HS256. It must have 32 bytes or more"""
     jwt_public_key: str = ""
-    """Instead, the URL or the path of [your login's public keys](access.md#public-keys)"""
+    """The URL or the path of [your login's public keys](access.md#public-keys), for use instead of a secret"""
     jwt_issuer: str = ""
-    """The `iss` to demand, exactly. While it is unset, any will do"""
+    """The exact `iss` that a token must have. If unset, any will do"""
     jwt_audience: str = ""
-    """The `aud` to demand, or the `client_id` or `azp` of a token with none. While it is unset, any `aud` is refused"""
+    """The `aud` that a token must have, or its `client_id` or `azp` if it has none. If unset, any `aud` is refused"""
     jwt_write_scope: str = "write"
     """The scope that lets a token write as its user. `*` lets every user's token do so"""
     anonymous_reads: bool = False
     """On a site with credentials, serve a public post by its id to a caller who has none, and let a CDN keep it"""
     cors_origins: str = ""
-    """Comma-separated, such as `https://app.example`. `*` needs a key or a secret to be set"""
+    """The origins whose pages may call the API, such as `https://app.example`, with commas. `*` needs credentials"""
     allowed_hosts: str = ""
-    """Further `Host` names for a server with no credentials"""
+    """Further names that a server with no credentials accepts in the `Host` header"""
     user_follows: Annotated[int, Meta(ge=0)] = 20_000
-    """Follows and requests that a JWT's user may have; then 422"""
+    """How many follows and requests to follow a user's token may add up to. One more gets a 422"""
     user_tags: Annotated[int, Meta(ge=0)] = 500
-    """Tags that a JWT's user may follow; then 422"""
+    """How many tags a user may follow with their token. One more gets a 422"""
     user_groups: Annotated[int, Meta(ge=0)] = 500
-    """Groups that a JWT's user may be in; then 422"""
+    """How many groups a user may join with their token. One more gets a 422"""
     user_lists: Annotated[int, Meta(ge=0)] = 50
-    """Lists that a JWT's user may have; then 422"""
+    """How many lists a user may make with their token. One more gets a 422"""
     list_members: Annotated[int, Meta(ge=0)] = 1_000
-    """Members of each of those lists; then 422"""
+    """How many members a user may put in one list with their token. One more gets a 422"""
     reaction_kinds: str = "love,laugh,wow,sad,angry"
-    """The kinds of reaction that a JWT's user may give, besides `like` and `bookmark`"""
+    """The kinds of reaction that a user may give with their token, besides `like` and `bookmark`"""
     user_streams: Annotated[int, Meta(ge=0)] = 10
-    """Open streams of a JWT's user on each API process; then 429"""
+    """How many streams a user may have open with their token, on each API process. One more gets a 429"""
     user_requests_per_minute: Annotated[int, Meta(ge=1)] = 1_200
-    """For a JWT's user on each API process; then 429"""
+    """How many requests a user may make with their token, on each API process. Any more get a 429"""
 
     ## Live updates
     process_streams: Annotated[int, Meta(ge=0)] = 5_000
-    """Open streams of one API process. The next gets a 503"""
+    """How many streams one API process keeps open. One more gets a 503"""
     news_size: Annotated[int, Meta(ge=1, le=1_000_000)] = 50_000
-    """Post events that each API process remembers, in equal shares for the partitions. A poll token lasts that long"""
+    """How many events about posts each API process remembers, which decides [how long a poll token lasts](live.md)"""
     heartbeat_seconds: Annotated[float, Meta(ge=0.1, le=30)] = 15
-    """Between a quiet stream's heartbeats, up to 30"""
+    """The time between the heartbeats of a quiet stream, up to 30"""
 
     ## Notifications and webhooks
     notification_days: Annotated[int, Meta(ge=1, le=3_650)] = DEFAULT_NOTIFICATION_DAYS
@@ -178,21 +178,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     webhook_url: str = ""
     """Where the workers send [webhooks](webhooks.md). Setting it turns them on"""
     webhook_secrets: str = ""
-    """`whsec_` and 24 or more random bytes in Base64. To rotate, list the old and the new for a while, with a comma"""
+    """`whsec_` and then 24 or more random bytes in Base64. To change it, list the old and the new, with a comma"""
     webhook_events: str = "notification.created"
-    """The types to send, comma-separated. `*` stands for any text, as in `like.*`"""
+    """The types of event to send, separated by commas. `*` stands for any text, as in `like.*`"""
     webhook_retry_seconds: Annotated[float, Meta(ge=0)] = 86_400
     """How long a webhook waits for an endpoint that is down. Then it is a dead letter"""
 
     ## Ranking
     ranker: str = ""
-    """`module:callable`, [a scorer of your own](ranking.md#a-scorer-of-your-own)"""
+    """The name of [a scorer of your own](ranking.md#a-scorer-of-your-own), as `module:callable`"""
     ranker_seconds: Annotated[float, Meta(gt=0, le=60)] = 1.0
-    """How long that may take before the formula is used instead"""
+    """How long your scorer may take before the formula is used instead"""
     rank_candidates: Annotated[int, Meta(ge=1, le=200)] = 100
-    """Posts that are ordered together, up to 200"""
+    """How many posts are ranked together, up to 200"""
     rank_decay: Annotated[float, Meta(ge=0, le=10)] = 1.5
-    """The exponent of age"""
+    """The exponent of a post's age in [the formula](ranking.md#the-formula)"""
     rank_engagement_weight: _Weight = 0.4
     """The weight of engagement"""
     rank_relationship_weight: _Weight = 0.3
@@ -202,21 +202,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     rank_like: _Weight = 1.0
     """What a like adds to engagement"""
     rank_reply: _Weight = 3.0
-    """What a reply adds"""
+    """What a reply adds to engagement"""
     rank_repost: _Weight = 5.0
-    """What a repost adds"""
+    """What a repost adds to engagement"""
     rank_close_friend: _Weight = 5.0
-    """The relationship with a close friend"""
+    """The value of the relationship with a close friend"""
     rank_frequent: _Weight = 3.0
-    """That with a frequent author"""
+    """The value of the relationship with an author to whom the reader often reacts"""
     rank_other: _Weight = 1.0
-    """That with anyone else"""
+    """The value of the relationship with anyone else"""
     rank_frequent_times: Annotated[int, Meta(ge=1)] = 3
-    """Reactions that make an author frequent"""
+    """How many of the reader's reactions to an author count as often"""
     rank_frequent_days: Annotated[int, Meta(ge=0, le=36_500)] = 30
-    """Within so many days"""
+    """How many days back those reactions are counted"""
     rank_recent_reactions: Annotated[int, Meta(ge=0, le=5_000)] = 1_000
-    """Among so many of the reader's newest"""
+    """How many of the reader's newest reactions are looked at"""
 
     def __post_init__(self) -> None:
         if problems := list(self._problems()):

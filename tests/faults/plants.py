@@ -73,7 +73,8 @@ def acknowledge_slow_writes():
 
     async def commit_if_quick(*arguments):
         with suppress(TimeoutError):
-            await asyncio.wait_for(commit(*arguments), 1)
+            async with asyncio.timeout(1):
+                await commit(*arguments)
 
     Committer.commit = commit_if_quick
 

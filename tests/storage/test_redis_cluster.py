@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 from collections import Counter
 from contextlib import asynccontextmanager
 from unittest.mock import patch
@@ -21,6 +22,7 @@ from tests.simulation.history import history_of
 from tests.support.commands import command
 from tests.support.events import created, followed, unique
 from tests.support.guarded import certificate
+from tests.support.guides import guide
 from tests.support.redis_cluster import ask, redis_cluster
 from tests.support.sites import SiteApi, new_site, path
 from tests.support.waiting import eventually
@@ -128,6 +130,13 @@ async def test_everything_equals_the_model(writer, reader):
             await reader.home(user)
     await compare_everything(reader.site.data, history)
     assert (await reader.json("/v1/status"))["cache"] == "up"
+
+
+async def test_the_example_in_the_docs(scene, cluster, tmp_path):
+    env = replace(scene.writer.site.settings, redis="").to_env()
+    url = {"redis+cluster://:PASSWORD@cache-1:6379,cache-2:6379": shlex.quote(cluster.url)}
+    with guide("redis.md", tmp_path, env, url) as page:
+        assert (await page.run()).count("of 32 buckets") == 3
 
 
 async def test_keys_are_spread_and_a_readers_own_share_a_slot(scene, cluster):

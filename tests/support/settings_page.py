@@ -10,9 +10,11 @@ from feedloom.schemas.variables import ENV_PREFIX
 
 OPENING = """# Settings
 
-Each is an environment variable, and an empty one is unset. A wrong value, or a name that is a near miss of a setting,
-stops every command, and `feedloom doctor` lists them all. Other unknown names are ignored.
-This page is written from `schemas/settings.py` by `make generated`.
+Each setting is an environment variable, and an empty one counts as unset. If no server is named, Feedloom runs in the
+embedded mode. A wrong value stops every command, and so does a name that looks like a misspelt setting.
+`feedloom doctor` lists all such mistakes. Any other unknown name is ignored.
+
+`make generated` writes this page from `schemas/settings.py`.
 """
 
 
