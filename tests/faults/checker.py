@@ -26,7 +26,7 @@ def check(record):
     acknowledged_at, violations = _match(record)
     if not (record.lag_0 and any(page.start > record.lag_0[0][1] + SECOND for page in record.pages)):
         violations.append("no page was read after a lag of 0, so none could be found lacking")
-    violations += check_pages(record, acknowledged_at)
+    violations += [*_check_asks(record, acknowledged_at), *check_pages(record, acknowledged_at)]
     return [*record.mishaps, *violations, *_check_served(record), *_check_webhooks(record)]
 
 
@@ -54,6 +54,21 @@ def _may_be_of(event, write, skew):
     """A write must be stamped while it is under way, or an earlier one could beat it. A retry gets the first's post."""
     in_time = "key" in write.fields or write.start - ID_MICROS - skew <= event.stamp <= write.end + skew
     return in_time and all(_plain(getattr(event, name)) == value for name, value in write.fields.items())
+
+
+def _check_asks(record, acknowledged_at):
+    """One may rightly publish nothing. Then an earlier event, since the last sure unfollow, must say the same."""
+    follows = defaultdict(list)
+    for event, acknowledged in zip(record.log, acknowledged_at, strict=True):
+        if event.type.startswith("follow."):
+            follows[event.user, event.target].append((event, acknowledged))
+    for ask in record.asks:
+        sure, events = record.sure_before(ask.start), follows[ask.user, ask.target]
+        removed = max((event.stamp for event, at in events if event.type == "follow.removed" and at < sure), default=0)
+        types = ("follow.added",) if ask.is_approval else ("follow.added", "follow.requested")
+        latest = ask.end + record.skew_micros + SECOND
+        if not any(event.type in types and removed < event.stamp <= latest for event, _ in events):
+            yield f"an acknowledged follow or approval is lost: {ask}"
 
 
 def _check_served(record):

@@ -1,4 +1,4 @@
-"""Judges the pages that were read during the faults.
+"""Judges the pages and the polls that were read during the faults.
 
 A write is sure to show a second after a status that was asked for later says `lag` 0. Until then, a page may show the
 fact before it or after it.
@@ -8,21 +8,19 @@ from collections import defaultdict
 
 from msgspec import UNSET
 
-from feedloom.schemas.times import SECOND
-
 RAISING = ("added", "hidden", "deleted", "followed")
 MUTED_WORD = "owl"
 
 
 class Facts:
     def __init__(self, log, acknowledged_at, skew):
-        self.posts, self._versions, self._skew = {}, defaultdict(list), skew
+        self.posts, self.acknowledged_at, self._versions, self._skew = {}, {}, defaultdict(list), skew
         for event, acknowledged in zip(log, acknowledged_at, strict=True):
             for name, value in _facts_in(event):
                 # An edit wins over its post's first text, whatever the clocks said.
                 self._versions[name].append((0 if event.type == "post.created" else event.stamp, acknowledged, value))
             if event.type == "post.created":
-                self.posts[event.id] = event
+                self.posts[event.id], self.acknowledged_at[event.id] = event, acknowledged
 
     def possible(self, name, sure_before, page):
         versions = self._versions.get(name, ())
@@ -96,9 +94,28 @@ def check_pages(record, acknowledged_at):
     reposted = {post.repost_of for post in facts.posts.values()}
     plain = [post for post in facts.posts.values() if not (post.reply_to or post.repost_of or post.id in reposted)]
     for page in record.pages:
-        view = View(facts, page, max((asked for asked, came in record.lag_0 if came + SECOND <= page.start), default=0))
+        view = View(facts, page, record.sure_before(page.start))
         for problem in (*_wrongly_shown(facts, view, page), *_holes(plain, view, page)):
             yield f"the page of {page.reader} at {page.start} {problem}"
+    for page in (page for polling in record.pollings for page in polling.answers):
+        for problem in _wrongly_shown(facts, View(facts, page, record.sure_before(page.start)), page):
+            yield f"the poll of {page.reader} at {page.start} {problem}"
+    for polling in {polling.reader: polling for polling in record.pollings}.values():
+        yield from _never_polled(record, facts, plain, polling)
+
+
+def _never_polled(record, facts, plain_posts, polling):
+    """A poll may come late, so a post is due only if nothing could have hidden it from its writing to the last poll."""
+    if not (last := next((page for page in reversed(polling.answers) if page.is_last), None)):
+        return
+    polled = {post_id for page in polling.answers for post_id, _ in page.posts}
+    for post in plain_posts:
+        written = post.stamp - record.skew_micros
+        is_between = polling.since < written and facts.acknowledged_at[post.id] < record.sure_before(last.start)
+        if is_between and post.id not in polled:
+            reasons = View(facts, last, record.sure_before(written)).reasons(post, on_home=True)
+            if all(truths == {False} for name, truths in reasons.items() if name != "unwritten"):
+                yield f"no poll of {polling.reader} brought {post.id}"
 
 
 def _wrongly_shown(facts, view, page):

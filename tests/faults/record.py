@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from feedloom.schemas.events import AnyEvent
+from feedloom.schemas.times import SECOND
 
 NEVER = 2**62
 
@@ -29,6 +30,25 @@ class Page(Struct):
     is_last: bool
 
 
+class Polling(Struct):
+    """A reader's polls of `home/new`, each with the token of the one before."""
+
+    reader: str
+    since: int
+    """When the page came that gave the first token."""
+    answers: list[Page] = field(default_factory=list)
+
+
+class Ask(Struct):
+    """An acknowledged follow of an account that may be private, or an approval."""
+
+    user: str
+    target: str
+    is_approval: bool
+    start: int
+    end: int
+
+
 class Fault(Struct):
     name: str
     start: int
@@ -43,6 +63,8 @@ class Record(Struct):
     writes: list[Write] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     """First pages of home."""
+    pollings: list[Polling] = field(default_factory=list)
+    asks: list[Ask] = field(default_factory=list)
     lag_0: list[tuple[int, int]] = field(default_factory=list)
     """When each status that said so was asked for, and when it came."""
     faults: list[Fault] = field(default_factory=list)
@@ -53,6 +75,10 @@ class Record(Struct):
     """For each living user, what the API served once all had healed."""
     webhooks: list[dict[str, Any]] = field(default_factory=list)
     """Those that the endpoint took."""
+
+    def sure_before(self, moment):
+        """Whatever was acknowledged before the time that this returns must show at that moment."""
+        return max((asked for asked, came in self.lag_0 if came + SECOND <= moment), default=0)
 
     @property
     def tag(self):

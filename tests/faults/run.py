@@ -49,12 +49,18 @@ async def _observe(cluster, log, starts, record):
     for process in cluster.processes:
         await eventually(lambda process=process: process.passes("readyz"), seconds=120)
     ends = None
-    async with AsyncClient(cluster.apis[record.seed % 2].url, retries=20, trust_env=False) as client:
+    one, other = (AsyncClient(api.url, retries=20, trust_env=False) for api in cluster.apis)
+    async with one, other:
         while ends != (ends := await until_available(lambda: _ends(log))):  # a write that was given up may still land
-            await eventually(lambda: _lag(client), lambda lag: lag == 0, seconds=180)
+            await eventually(lambda: _lag(one), lambda lag: lag == 0, seconds=180)
             await asyncio.sleep(1)  # that for which the promise of freshness allows
-            record.served = {user: seen for user in record.users if (seen := await _served_to(client, user, record))}
-        await eventually(lambda: _webhooks_waiting(client), lambda waiting: waiting == 0, seconds=180)
+            record.served, by_other = await asyncio.gather(_served(one, record), _served(other, record))
+        await eventually(lambda: _webhooks_waiting(one), lambda waiting: waiting == 0, seconds=180)
+    record.mishaps += [
+        f"the two API processes differ for {user}: the second has {by_other.get(user)}"
+        for user in record.users
+        if record.served.get(user) != by_other.get(user)
+    ]
     record.webhooks = list(cluster.receiver.taken.values())
     cluster.receiver.taken.clear()
     for partition, end in ends.items():
@@ -78,6 +84,10 @@ async def _webhooks_waiting(client):
 
 async def _ends(log):
     return {partition: end for partition, (_, end) in (await log.extents()).items() if partition[0] in FACT_TOPICS}
+
+
+async def _served(client, record):
+    return {user: seen for user in record.users if (seen := await _served_to(client, user, record))}
 
 
 async def _served_to(client, user, record):

@@ -71,6 +71,15 @@ def leave_holes(record):
         del page.posts[:-1]
 
 
+def empty_the_polls(record):
+    for page in (page for polling in record.pollings for page in polling.answers):
+        page.posts.clear()
+
+
+def lose_the_follows_of_the_private_account(record):
+    record.log = [e for e in record.log if not (e.type.startswith("follow.") and e.target == record.users[0])]
+
+
 @pytest.mark.parametrize(
     ("tamper", "complaint"),
     [
@@ -80,6 +89,8 @@ def leave_holes(record):
         (forget_a_write, "nobody wrote"),
         (show_private_posts, "though it is private"),
         (leave_holes, " lacks "),
+        (empty_the_polls, "no poll of"),
+        (lose_the_follows_of_the_private_account, "follow or approval is lost"),
         (drop_a_notification, "the notifications of"),
         (lambda record: record.webhooks.clear(), "no webhook came for the notification"),
         (lambda record: record.webhooks.clear(), "no webhook came for PostCreated"),

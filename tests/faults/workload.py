@@ -11,13 +11,14 @@ import httpx
 
 from feedloom.schemas.times import SECOND, system_clock
 from tests.faults.page_checker import MUTED_WORD
-from tests.faults.record import NEVER, Page, Write
+from tests.faults.record import NEVER, Ask, Page, Polling, Write
 from tests.support.postgres import connection
 from tests.support.sites import path
 from tests.support.waiting import eventually
 
 PATIENCE_SECONDS = 6
 PAUSE_SECONDS = 0.25
+POLLERS = 4
 VISIBILITIES = ["public"] * 4 + ["followers", "private"]
 RELATIONS = [("follow", "following", 0.7)] * 3 + [("block", "blocks", 0.2), ("mute", "mutes", 0.2)]
 """Each with its route, and the chance that it is added rather than removed."""
@@ -33,7 +34,7 @@ class Workload:
         """Reading outlasts writing, since a busy machine may reach a lag of 0 only then."""
         users = self._record.users
         writing = asyncio.gather(*map(self._write, users))
-        reading = asyncio.gather(self._watch_lag(), *map(self._read, users))
+        reading = asyncio.gather(self._watch_lag(), *map(self._read, users), *map(self._poll, users[:POLLERS]))
         try:
             await faults
             self._stop_writing.set()
@@ -154,15 +155,17 @@ class Workload:
         body = {"private": rng.random() < 0.7} if user == first else {"muted_words": rng.choice([[], [MUTED_WORD]])}
         await self._send(rng, "PATCH", path(user), {"type": "user.updated", "user": user}, body)
         for follower in rng.sample(self._others(user), 2) if user == first else ():
-            await self._ask_or_approve(rng, path(user, "followers", follower), follower, user)
+            await self._ask_or_approve(rng, path(user, "followers", follower), follower, user, is_approval=True)
         return None
 
-    async def _ask_or_approve(self, rng, url, user, target):
+    async def _ask_or_approve(self, rng, url, user, target, *, is_approval=False):
         """It may publish a request, a follow or nothing, dated by what it answers. So only the log tells which."""
         for kind in ("follow.added", "follow.requested"):
             self._record.writes.append(Write({"type": kind, "user": user, "target": target}, 0, NEVER, "unknown"))
+        start = system_clock()
         with suppress(httpx.TransportError):
-            await self._ask(rng, "PUT", url)
+            if (await self._ask(rng, "PUT", url)).is_success:
+                self._record.asks.append(Ask(user, target, is_approval, start, system_clock()))
 
     async def _toggle(self, rng, kind, route, user, field, subject, on):
         if (kind, subject, on) == ("follow", self._record.users[0], True):
@@ -212,11 +215,26 @@ class Workload:
         while not self._stop_reading.is_set():
             start = system_clock()
             if page := await self._get(rng, path(user, "home")):
-                inner = [post[link] for post in page["items"] for link in ("repost_of", "quote_of") if post[link]]
-                posts = [(post["id"], post["text"]) for post in page["items"]]
-                originals = [post["id"] for post in inner if "author" in post]
-                self._record.pages.append(Page(user, start, system_clock(), posts, originals, not page["next_cursor"]))
+                self._record.pages.append(_noted(user, start, page["items"], not page["next_cursor"]))
             await asyncio.sleep(rng.uniform(0, 2 * PAUSE_SECONDS))
+
+    async def _poll(self, user):
+        """Only a 410 makes it begin again. It polls once more when reading has stopped."""
+        rng, token, is_done = random.Random(f"{self._record.seed} polls {self._record.users.index(user)}"), None, False
+        while not is_done:
+            await asyncio.sleep(rng.uniform(0, 4 * PAUSE_SECONDS))
+            is_done, start = self._stop_reading.is_set(), system_clock()
+            if not token:
+                if token := (await self._get(rng, path(user, "home")) or {}).get("poll"):
+                    self._record.pollings.append(polling := Polling(user, system_clock()))
+                continue
+            with suppress(httpx.TransportError):
+                answer = await self._ask(rng, "GET", path(user, "home", "new"), params={"poll": token})
+                if answer.status_code == 410:
+                    token = None
+                elif answer.is_success:
+                    token = (news := answer.json())["poll"]
+                    polling.answers.append(_noted(user, start, news["items"], not news["more"]))
 
     async def _watch_lag(self):
         rng = random.Random(self._record.seed)
@@ -238,3 +256,12 @@ class Workload:
         if answer.status_code == 500:
             self._record.mishaps.append(f"{method} {url} answered 500")
         return answer
+
+
+def _noted(reader, start, items, is_last):
+    inner = [post[link] for post in items for link in ("repost_of", "quote_of") if post[link]]
+    posts, originals = (
+        [(post["id"], post["text"]) for post in items],
+        [post["id"] for post in inner if "author" in post],
+    )
+    return Page(reader, start, system_clock(), posts, originals, is_last)
