@@ -27,7 +27,10 @@ async def check_redis_cluster(url: str, keyspace: str) -> AsyncIterator[Finding]
     if "yes" in repr(coverage):
         yield warning("a lost shard would stop all of them", "Set `cluster-require-full-coverage no`")
     if None in topology.owners:
-        yield problem("some slots have no shard, so their keys are not cached", "Run `redis-cli --cluster fix`")
+        yield problem(
+            "some slots have no shard with an address, so their keys are not cached",
+            "Run `redis-cli --cluster fix`. If the nodes prefer host names, set `cluster-announce-hostname` on each",
+        )
     for owner in sorted(set(filter(None, topology.owners))):
         name, prefix = "{}:{}".format(*owner), f"{keyspace}:{{{HASH_TAGS[topology.owners.index(owner)]}}}"
         yield ok(f"{name} has {topology.owners.count(owner)} of {BUCKETS} buckets")

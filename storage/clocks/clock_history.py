@@ -64,9 +64,11 @@ class ClockHistory:
 
     async def note(self) -> None:
         if self._check.is_right:
-            self._noted_micros = self._clock()  # also if the store is down, so that writes do not queue behind it
+            # Writes wait for the store only if the clock went back, so they do not queue behind one that is down.
+            self._noted_micros = max(self._noted_micros, now := self._clock())
             with suppress(Unavailable):
                 await self._note()
+            self._noted_micros = now
 
     def _is_noted(self, within_micros: int) -> bool:
         return 0 <= self._clock() - self._noted_micros < within_micros

@@ -15,6 +15,7 @@ from feedloom.schemas.settings import Settings
 from feedloom.schemas.times import system_clock
 from feedloom.site import open_site
 from feedloom.storage.cache.redis_cluster.buckets import BUCKETS, SLOTS, bucket_of_id
+from feedloom.storage.cache.redis_cluster.topology import ask_topology
 from feedloom.storage.cache.redis_connection import open_connection
 from tests.faults.nemesis import kill
 from tests.simulation.comparison import compare_everything
@@ -197,6 +198,16 @@ async def test_a_process_with_another_redis_makes_nothing_stale(scene, postgres_
         await eventually(scene.texts, lambda texts: texts[post] == "stray", seconds=1)
     await scene.warm()
     assert (await scene.texts())[post] == "stray"
+
+
+async def test_a_node_that_lacks_the_host_name_it_should_announce_is_not_called(cluster):
+    await cluster.wait_until_whole()
+    await ask(node := cluster.nodes[0], "CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname")
+    try:
+        async with open_connection(node.address, system_clock) as connection:
+            assert set((await ask_topology(connection, ("asked", 1))).owners) == {None}
+    finally:
+        await ask(node, "CONFIG", "SET", "cluster-preferred-endpoint-type", "ip")
 
 
 async def test_a_call_on_the_connection_of_a_shard_that_has_left_fails(cluster):

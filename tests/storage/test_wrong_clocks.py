@@ -130,6 +130,20 @@ async def test_after_a_fast_clock_posts_are_dated_rightly_and_files_still_load(e
         assert (await api.view(early))["counts"]["likes"] == 1
 
 
+async def test_every_write_that_meets_a_set_back_clock_waits_until_that_is_known(embedded_settings):
+    clock = ShiftedClock()
+    clock.shift = HOUR
+    async with open_site(embedded_settings, clock=clock) as site:
+
+        async def before_a_write():
+            await site.data.clock_history.note_jump()
+            return site.data.clock_history.set_back
+
+        assert await before_a_write() is None
+        clock.shift = 0
+        assert all(await asyncio.gather(before_a_write(), before_a_write()))
+
+
 async def test_a_claim_that_expired_under_a_fast_clock_does_not_come_back(embedded_settings):
     async with process(embedded_settings, clock := ShiftedClock()) as api:
         for reader in ("ann", "cy"):

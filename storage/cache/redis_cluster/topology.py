@@ -33,7 +33,7 @@ async def ask_topology(connection: RedisConnection, asked: Address) -> Topology 
 
     def owner_of(slot: int) -> Address | None:
         for first, last, (host, port, *_), *_replicas in ranges:
-            if first <= slot <= last:
+            if first <= slot <= last and host != b"?":  # a node that should announce a host name, and has none
                 return (host.decode() if host else asked[0]), port  # a node may not know its own address
         return None
 
