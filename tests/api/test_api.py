@@ -219,7 +219,7 @@ async def test_openapi_describes_bodies_and_errors(embedded_api):
     document = await embedded_api.json("/openapi.json")
     create = document["paths"]["/v1/users/{user}/posts"]["post"]
     assert create["requestBody"]["content"]["application/json"]["schema"] == {"$ref": "#/components/schemas/NewPost"}
-    assert list(create["responses"]) == ["201", "default"]
+    assert " ".join(create["responses"]) == "201 400 401 403 404 408 409 413 422 429 503"
     assert [parameter["name"] for parameter in create["parameters"]] == ["user", "Idempotency-Key"]
     assert document["components"]["schemas"]["NewPost"]["properties"]["text"]["maxLength"] == 10_000
     assert set(re.findall(r'"#/components/schemas/([^"]+)', json.dumps(document))) == set(
