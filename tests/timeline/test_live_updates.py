@@ -15,6 +15,7 @@ from feedloom.schemas.topics import Topic
 from feedloom.site import open_site
 from feedloom.streams.log import Message
 from feedloom.timeline.cursors import PollToken, encode_cursor
+from feedloom.timeline.post_context import Viewer
 from tests.support.credentials import KEY, LOCKED, bearing, token
 from tests.support.events import created, deleted, edited, followed, unique
 from tests.support.polling import drain, first_poll
@@ -205,3 +206,41 @@ async def test_status_counts_deliveries(own_embedded_api, ann, bob):
     await api.activate(ann)
     await api.publish(created(bob), created(bob))
     await eventually(lambda: api.json("/v1/status"), lambda status: status["deliveries"] == 2)
+
+
+def failing_over_after(api, monkeypatch, owner, method):
+    """The next call of that method ends just as another request finds that the store has a new history."""
+    call, versions = getattr(owner, method), api.site.data.versions
+
+    async def new_history_id():
+        return 1
+
+    async def call_and_fail_over(*arguments, **options):
+        monkeypatch.setattr(owner, method, call)
+        result = await call(*arguments, **options)
+        monkeypatch.setattr(versions._store, "history_id", new_history_id)
+        await versions.refresh()
+        await api.services.recent_changes._read_progress()
+        return result
+
+    monkeypatch.setattr(owner, method, call_and_fail_over)
+
+
+async def test_a_failover_in_the_middle_of_a_poll_expires_its_token(embedded_settings, monkeypatch, ann):
+    async with open_site(embedded_settings) as site, site.consuming_if_embedded(), SiteApi(site) as api:
+        poll = await first_poll(api, ann)
+        await api.create(ann)
+        await api.settle()
+        await api.services.recent_changes.catch_up()
+        failing_over_after(api, monkeypatch, Viewer, "load")
+        assert (await api.get(path(ann, "home", "new"), params={"poll": poll})).status_code == 410
+
+
+async def test_what_was_being_read_during_a_failover_is_not_remembered_twice(embedded_settings, monkeypatch, ann):
+    async with open_site(embedded_settings) as site, site.consuming_if_embedded(), SiteApi(site) as api:
+        failing_over_after(api, monkeypatch, recent := api.services.recent_changes, "_changes_in")
+        post = await api.create(ann)
+        await api.settle()
+        for _ in range(3):
+            await recent.catch_up()
+        assert [str(each.post_id) for each in recent.between((), recent.position, ann, {ann}, ["created"], 9)] == [post]

@@ -71,7 +71,6 @@ class RecentChanges:
         """Changes when a topic is replaced, or may have lost its end. A position means nothing in another."""
         self._forget_posts()
         self._round: asyncio.Task[None] | None = None
-        self._caught_up_micros = 0
         self.demand = Demand()
         self.on_sources: Callable[[Set[str]], object] = ignore
         """Is told the sources whose posts have changed."""
@@ -148,6 +147,7 @@ class RecentChanges:
         self._creates: dict[int, RecentChange] = {}
         self._gauges: deque[tuple[int, Position]] = deque(maxlen=100)
         self.position: Position = ()
+        self._caught_up_micros = 0
 
     async def _read_progress(self) -> Offsets:
         history_id = self._data.versions.history_id  # first, so that the offsets are not of an earlier one
@@ -162,18 +162,23 @@ class RecentChanges:
 
     async def _catch_up(self) -> None:
         asked, applied = self._data.clock(), await self._read_progress()
+        tail = self._posts  # a page's request may meanwhile find a new generation, which has its own
         if (posts := _position(applied, Topic.POSTS)) != self.position:
             await self._data.versions.refresh()  # a worker that missed Redis has started a new cache version by now
             sources: set[str] = set()
 
             async def take(records: list[Record]) -> None:
-                sources.update(self._keep(await self._changes_in(records), len(posts)))
+                changes = await self._changes_in(records)
+                if tail is self._posts:
+                    sources.update(self._keep(changes, len(posts)))
 
             try:
-                await self._posts.advance(posts, take)
+                await tail.advance(posts, take)
             finally:
                 self.position = tuple(self._posts.offsets.values())
                 self.on_sources(sources)
+        if tail is not self._posts:
+            return
         if self.on_followers:
             await self._relations.advance(_position(applied, Topic.RELATIONS), self._tell_of_relations)
         else:

@@ -75,7 +75,10 @@ class LiveUpdates:
         sources = viewer.relationships.shown_sources | {reader}
         events: list[StreamEvent] = []
         count, judged = limit + 1, 0
-        while recent_changes := self._recent.between(token.position, end, reader, sources, changes, count):
+        while True:
+            self._recent.refuse_other_generation(token.generation)  # again, since it may change during any wait
+            if not (recent_changes := self._recent.between(token.position, end, reader, sources, changes, count)):
+                break
             context = await PostLoader(self._data, viewer, hot=hot).load(
                 {each.post_id: each.author for each in recent_changes}
             )
