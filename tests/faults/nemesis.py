@@ -145,7 +145,7 @@ class Nemesis:
 
     async def _harm_link(self, harm, victim, seconds):
         """To one kind of server, or to all."""
-        kinds = [*_servers_in(self._cluster.settings.mode), "redis"]
+        kinds = [*_servers_in(self._cluster.settings.mode), *["redis"] * bool(self._cluster.settings.redis)]
         chosen = self._rng.choice([kinds, *([kind] for kind in kinds)])
         with harmed_link(
             harm, victim.group, [port for kind in chosen for port in self._cluster.ports_of(kind)]

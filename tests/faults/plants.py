@@ -16,6 +16,7 @@ from feedloom.consumers.pipeline import _Lane
 from feedloom.facts.fan_out import FanOut
 from feedloom.storage.cache.redis_cache import RedisCache
 from feedloom.storage.clocks.clock_check import ClockCheck
+from feedloom.timeline.home.merge import HomeEntries
 from feedloom_client import Unavailable
 from tests.faults import wrong_clock
 
@@ -68,15 +69,16 @@ def acknowledge_failures():
     Committer.commit = commit_or_not
 
 
-def acknowledge_slow_writes():
-    commit = Committer.commit
+def skip_slow_reads():
+    newest = HomeEntries.newest
 
-    async def commit_if_quick(*arguments):
+    async def newest_if_quick(*arguments):
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
-                await commit(*arguments)
+                return await newest(*arguments)
+        return []
 
-    Committer.commit = commit_if_quick
+    HomeEntries.newest = newest_if_quick
 
 
 def trust_own_clock():
@@ -93,7 +95,7 @@ PLANTS = {
     "trust-old-cache": (trust_old_cache, ["restore-redis", "restore-redis"]),
     "forget-celebrities": (forget_celebrities, ["threshold-worker"] * 4),
     "acknowledge-failures": (acknowledge_failures, ["partition-api", "drop-api", "deafen-api"] * 2),
-    "acknowledge-slow-writes": (acknowledge_slow_writes, ["slow-api"] * 4),
+    "skip-slow-reads": (skip_slow_reads, ["slow-api"] * 4),
     "trust-own-clock": (trust_own_clock, ["jump-api"] * 2),
     "hang-on-posts": (hang_on_posts, []),
 }
