@@ -11,8 +11,8 @@ from itertools import count
 from time import monotonic
 
 _LEAST_AT_ONCE = 16
-# In multiples of the queue's time:
-_SLOW, _BURST, _OVERLOAD = 2, 8, 40
+_SLOW = 2  # in multiples of the window in which finished reads are counted
+_BURST, _OVERLOAD = 8, 40  # in multiples of the queue's time
 _SMOOTHING = 8
 
 Ticket = tuple[int, float]
@@ -80,12 +80,13 @@ class ReadQueue:
         return self._refused > now - _OVERLOAD * self._seconds
 
     def _ticket(self, now: float) -> Ticket | None:
-        since = now - max(self._seconds, 2 * self._base_seconds)
-        while self._finished and self._finished[0] < since:
+        window = max(self._seconds, 2 * self._base_seconds)
+        while self._finished and self._finished[0] < now - window:
             self._finished.popleft()
         if len(self._running) >= max(_LEAST_AT_ONCE, len(self._finished)):
             oldest = next(iter(self._running))
-            if oldest[1] > now - _SLOW * self._seconds:
+            # Were reads slow within the window, they would make room faster than they finish, and pile up.
+            if oldest[1] > now - _SLOW * window:
                 return None
             del self._running[oldest]
         self._running[ticket := (next(self._tickets), now)] = None

@@ -71,6 +71,26 @@ def test_reads_that_are_slow_because_many_run_do_not_let_more_run(queue, time):
     assert fill(queue) == []
 
 
+@pytest.mark.parametrize("sixteen_take", [0.5 * SECONDS, 1.2 * SECONDS, 3 * SECONDS])
+def test_reads_do_not_pile_up_on_a_processor_that_is_slow_even_with_few(queue, time, sixteen_take):
+    for _ in range(20):
+        tickets = [queue.enter_now() for _ in range(16)]
+        time.now += sixteen_take
+        for ticket in tickets:
+            queue.leave(ticket)
+    # Each step shares the work of one read among all that run.
+    work_left, most = {}, 0
+    for _ in range(3_000):
+        work_left |= dict.fromkeys(fill(queue), 1.0)
+        most = max(most, len(work_left))
+        time.now += sixteen_take / 16
+        work_left = {ticket: left - 1 / len(work_left) for ticket, left in work_left.items()}
+        for ticket in [ticket for ticket, left in work_left.items() if left <= 0]:
+            del work_left[ticket]
+            queue.leave(ticket)
+    assert most <= 64
+
+
 def test_time_spent_waiting_elsewhere_counts_only_in_an_overload(queue):
     assert not queue.is_too_late(100 * SECONDS)
     queue.note_refusal()
