@@ -137,12 +137,13 @@ async def test_redis_is_bypassed_with_a_wrong_password_or_certificate(guarded, c
     url = guarded.settings.redis
     for cause, wrong in (
         ("password", url.replace("not%20", "")),
-        ("certificate required", url.partition("&")[0]),
+        # In TLS 1.3 the client writes before it is judged, so the server's reset may overtake its alert.
+        ("certificate required|reset by peer|Broken pipe|Connection lost|Connection closed", url.partition("&")[0]),
         ("verify failed", url.replace("server.", "stranger.")),
     ):
         async with open_site(replace(guarded.settings, redis=wrong)) as site, SiteApi(site) as api:
             assert (site.data.cache.state, await api.home("nobody")) == ("down", [])
-        assert cause in caplog.text
+        assert re.search(f"Going on without Redis: .*({cause})", caplog.text)
 
 
 @asynccontextmanager
