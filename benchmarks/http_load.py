@@ -108,14 +108,22 @@ async def alternating_medians(port, requests, others, rounds, *, warm_up):
     return zip(*medians[warm_up:], strict=True)
 
 
-async def peak_rate(port, requests, seconds, finished=None, *, connections=PEAK_CONNECTIONS, meter=None):
-    """Requests a second when each connection sends again at once. `finished` waits for the work that they caused."""
+async def peak_rate(port, requests, seconds, finished=None, *, connections=PEAK_CONNECTIONS, meter=None, refusals=None):
+    """Requests a second when each connection sends again at once. `finished` waits for the work that they caused.
+
+    A refusal ends the run, unless `refusals` is a list to keep it in.
+    """
 
     async def keep_sending(connection):
         count = 0
         while time.perf_counter() < started + seconds:
-            await connection.send(next(requests))
-            count += 1
+            try:
+                await connection.send(next(requests))
+                count += 1
+            except Refusal as refusal:
+                if refusals is None:
+                    raise
+                refusals.append(refusal)
         return count
 
     async with connected(port, connections) as opened:

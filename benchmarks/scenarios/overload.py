@@ -9,9 +9,8 @@ from itertools import cycle
 from msgspec.structs import replace
 
 from benchmarks.harness import api, home_of, new_post, seconds_to_apply, worker
-from benchmarks.http_load import PEAK_CONNECTIONS, Refusal, Request, connected, open_connection, paced, peak_rate
+from benchmarks.http_load import Refusal, Request, open_connection, paced, peak_rate
 from benchmarks.report import percentile
-from feedloom.runtime.concurrency import together
 from feedloom.schemas.events import FollowAdded
 from feedloom.schemas.times import NO_TIME
 
@@ -30,37 +29,17 @@ async def measure(site, report, options):
         peak = max([await peak_rate(server.port, requests, options.seconds) for _ in range(2)])
         started, times = time.perf_counter(), await _flood(server.port, requests, 10 * peak)
         seconds = time.perf_counter() - started
-        after, refused_after = await _recovery(server.port, requests, options.seconds)
+        refusals = []  # for a while after an overload, reads may not wait as long
+        after = await peak_rate(server.port, requests, options.seconds, refusals=refusals)
     counts = Counter({status: len(each) for status, each in times.items()})
     figure = {"peak_a_second": round(peak), "answers": counts, "seconds": round(seconds)}
-    figure |= {"peak_after": round(after), "refused_after": refused_after}
+    figure |= {"peak_after": round(after), "refused_after": len(refusals)}
     report.note(
         "overload",
         "Ten times the peak",
         figure | {f"p99_ms_of_{s}": round(percentile(t, 99)) for s, t in times.items()},
     )
     report.memory("an API process", "ten times its peak", server.peak_megabytes)
-
-
-async def _recovery(port, requests, seconds):
-    """Pages a second at the peak's load, and how many are refused: after a refusal, reads may not wait as long."""
-    statuses, started = Counter(), time.perf_counter()
-
-    async def keep_sending(connection):
-        while time.perf_counter() < started + seconds:
-            statuses[await _status_of(connection, next(requests))] += 1
-
-    async with connected(port, PEAK_CONNECTIONS) as opened:
-        await together(*map(keep_sending, opened))
-    return statuses[200] / (time.perf_counter() - started), statuses.total() - statuses[200]
-
-
-async def _status_of(connection, request):
-    try:
-        await connection.send(request)
-    except Refusal as refusal:
-        return refusal.status
-    return 200
 
 
 async def _flood(port, requests, rate):
@@ -72,9 +51,11 @@ async def _flood(port, requests, rate):
             while idle and idle[-1].closed:
                 idle.pop()
             connection = idle.pop() if idle else await open_connection(port)
-            started = time.perf_counter()
+            started, status = time.perf_counter(), 200
             try:
-                status = await _status_of(connection, next(requests))
+                await connection.send(next(requests))
+            except Refusal as refusal:
+                status = refusal.status
             except ConnectionError:
                 status = "closed"
             times.setdefault(status, []).append(1000 * (time.perf_counter() - started))
