@@ -64,7 +64,7 @@ async def _run_seeds(stack, redis, options):
             fired.update(names)
             if record.mishaps:
                 break
-    unfired = sorted({*possible_faults(settings.mode, redis, options.isolated)} - {*fired})
+    unfired = sorted({*possible_faults(settings.mode, settings.redis, redis, options.isolated)} - {*fired})
     print(f"Fired: {_listed(fired)}\nNever fired: {' '.join(unfired) or 'none'}")
     print(f"In all: {_listed(totals)}. The records and the logs are in {options.out}")
     return totals["violations"]
@@ -85,7 +85,7 @@ def main():
     parser.add_argument("--redis-program", help="for the cluster, such as valkey-server")
     parser.add_argument("--isolated", action="store_true", help="also cut links and fill disks, which needs root")
     parser.add_argument("--postgres", action="store_true", help="in place of Kafka and Cassandra")
-    names = sorted({*possible_faults("cluster", False, True), *possible_faults("postgres", True, True)})
+    names = sorted({*possible_faults("cluster", True, False, True), *possible_faults("postgres", True, True, True)})
     parser.add_argument("--faults", nargs="+", choices=names, metavar="FAULT", help=f"of {', '.join(names)}")
     parser.add_argument("--plant", choices=PLANTS, help="a bug that the checker should then report")
     parser.add_argument("--out", type=Path, default=Path("fault-results"))

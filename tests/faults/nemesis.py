@@ -24,13 +24,14 @@ def _servers_in(mode):
     return ["postgres"] if mode == "postgres" else ["kafka", "cassandra"]
 
 
-def possible_faults(mode, has_redis_cluster, is_isolated):
+def possible_faults(mode, has_redis, has_redis_cluster, is_isolated):
     servers = _servers_in(mode)
-    targets = ("worker", "api", *servers, "redis")
+    targets = ("worker", "api", *servers, *(("redis",) if has_redis else ()))
+    redis_faults = ("depose-redis", "reshard-redis") if has_redis_cluster else ("empty-redis", "restore-redis")
     return (
         *(f"{harm}-{target}" for harm in ("kill", "freeze", "restart") for target in targets),
         "rebalance-worker",
-        *(("depose-redis", "reshard-redis") if has_redis_cluster else ("empty-redis", "restore-redis")),
+        *(redis_faults if has_redis else ()),
         "threshold-worker",
         *(("cut-postgres", "failover-postgres") if mode == "postgres" else ()),
         *(

@@ -32,9 +32,8 @@ async def run_seed(cluster, seed, faults=None):
         starts = await until_available(lambda: _ends(log))
         nemesis, possible = (
             Nemesis(cluster, rng, record),
-            possible_faults(cluster.settings.mode, cluster.redis, cluster.is_isolated),
+            possible_faults(cluster.settings.mode, cluster.settings.redis, cluster.redis, cluster.is_isolated),
         )
-        possible = [name for name in possible if cluster.settings.redis or not name.endswith("-redis")]
         faults = rng.sample(possible, FAULTS_A_SEED) if faults is None else faults
         harm = faults(nemesis) if callable(faults) else nemesis.inflict(faults)
         try:
