@@ -180,6 +180,8 @@ class _Lane:
     async def _apply(self, batch: list[_Job], tasks: asyncio.TaskGroup) -> None:
         admitted, events, refused = [], [], []
         for job in batch:
+            if job.record.is_blank:
+                continue
             try:
                 events.append(await self._admit(job.record))
                 admitted.append(job)

@@ -1,12 +1,14 @@
 """The event log that Kafka, PostgreSQL and the embedded file each provide."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from feedloom.schemas.events import Event, encode_event
 from feedloom.schemas.topics import Offsets, Partition, Topic
 
 Headers = tuple[tuple[str, bytes], ...]
+
+_BLANK = (("erased", b"true"),)
 
 
 class Message(NamedTuple):
@@ -23,6 +25,14 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
+
+    def blanked(self) -> Self:
+        """What is left when all that it said is erased. It keeps its offset, and readers pass over it."""
+        return self._replace(key=None, value=None, headers=_BLANK)
+
+    @property
+    def is_blank(self) -> bool:
+        return self.value is None and self.headers == _BLANK
 
 
 class Extent(NamedTuple):

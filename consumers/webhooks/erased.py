@@ -6,7 +6,15 @@ from feedloom.schemas.events import NOTIFICATION_CREATED
 from feedloom.storage.repositories import Repositories
 from feedloom.streams.webhooks import Webhook
 
-_WITH_CONTENT = ("post.created", "post.edited", "user.updated", "notification.sent", NOTIFICATION_CREATED)
+_WITH_CONTENT = (
+    "post.created",
+    "post.edited",
+    "user.updated",
+    "tag.followed",
+    "tag.unfollowed",
+    "notification.sent",
+    NOTIFICATION_CREATED,
+)
 
 
 class _Names(msgspec.Struct):

@@ -65,15 +65,17 @@ class WebhookSender:
         )
 
     async def _deliver(self, endpoint: Endpoint, record: Record, ticket: Ticket) -> None:
-        try:
-            reason = await self._keep_trying(endpoint, decode_webhook(record.value or b""), record.appended_micros)
-        except InvalidInput as error:
-            reason = str(error)
-        if reason:
+        if not record.is_blank and (reason := await self._try_to_send(endpoint, record)):
             letter = dead_letter(record, self._settings.topic_name(Topic.WEBHOOKS), reason)
             await until_available(partial(publish_letters, self._log, [letter]))
         self._tracker.finish(ticket)
         self._room.release()
+
+    async def _try_to_send(self, endpoint: Endpoint, record: Record) -> str | None:
+        try:
+            return await self._keep_trying(endpoint, decode_webhook(record.value or b""), record.appended_micros)
+        except InvalidInput as error:
+            return str(error)
 
     async def _keep_trying(self, endpoint: Endpoint, webhook: Webhook, queued_micros: int) -> str | None:
         """Returns why it gave up. It waits long for an endpoint that is down, and briefly for one that takes others."""

@@ -1,6 +1,7 @@
 """Takes erased text out of the embedded log and its dead letters.
 
 A record keeps its ids, links and time, so that a replay counts alike and a deleted post's key stays taken.
+One that means nothing without its text is left blank.
 """
 
 from collections.abc import Iterable
@@ -12,11 +13,9 @@ import msgspec
 from feedloom.schemas.events import (
     NOTIFICATION_CREATED,
     Event,
-    NotificationSent,
     PostCreated,
     PostDeleted,
     PostEdited,
-    TagEvent,
     UserDeleted,
     UserUpdated,
     encode_event,
@@ -42,6 +41,7 @@ RECORDS_PER_STEP = 1_000
 _WHOLE_USER = 0
 _MAY_HOLD_TEXT = (Topic.POSTS, Topic.USERS, Topic.RELATIONS, Topic.WEBHOOKS, Topic.DEAD_LETTERS)
 _TAG_TYPES = ("tag.followed", "tag.unfollowed")
+_ALL_TEXT_TYPES = (*_TAG_TYPES, "notification.sent")
 _TEXTLESS_TYPES = ("post.deleted", "post.hidden", "post.unhidden", "user.deleted", "user.suspended", "user.unsuspended")
 _ERASED_LETTER = {"reason": b"it was refused, and its text has since been erased", "truncated": b"true"}
 
@@ -133,8 +133,8 @@ def stored_record(db: Connection, topic: Topic, offset: int) -> Record | None:
 
 def store_again(db: Connection, record: Record) -> None:
     db.execute(
-        "UPDATE log SET value = ?, headers = ? WHERE topic = ? AND log_offset = ?",
-        (record.value, msgspec.msgpack.encode(record.headers), record.partition[0], record.offset),
+        "UPDATE log SET key = ?, value = ?, headers = ? WHERE topic = ? AND log_offset = ?",
+        (record.key, record.value, msgspec.msgpack.encode(record.headers), record.partition[0], record.offset),
     )
 
 
@@ -169,10 +169,14 @@ def _without_text(record: Record) -> Record:
         return record._replace(value=None, headers=tuple((dict(record.headers) | _ERASED_LETTER).items()))
     try:
         if record.partition[0] is Topic.WEBHOOKS:
-            return record._replace(value=_webhook_without_text(decode_webhook(record.value or b"")).message.value)
+            if (webhook := decode_webhook(record.value or b"")).type in _ALL_TEXT_TYPES:
+                return record.blanked()
+            return record._replace(value=_webhook_without_text(webhook).message.value)
         event = admit_despite_misspelling(record.value, judged_at(record))
     except InvalidInput:
         return record._replace(value=None)
+    if event.type in _ALL_TEXT_TYPES:
+        return record.blanked()
     return record._replace(value=encode_event(_event_without_text(event)))
 
 
@@ -196,8 +200,4 @@ def _event_without_text(event: Event) -> Event:
             event = PostEdited(v=1, at=event.at, id=event.id, author=event.author)
         case UserUpdated():
             event = UserUpdated(v=1, at=event.at, user=event.user)
-        case TagEvent():
-            event = type(event)(v=1, at=event.at, user=event.user, tag="erased")
-        case NotificationSent():
-            event = NotificationSent(v=1, at=event.at, user=event.user, key="erased")
     return event

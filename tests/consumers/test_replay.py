@@ -3,7 +3,6 @@
 import random
 import re
 
-from feedloom.schemas.ids import key_digest
 from feedloom.schemas.tables import POSTS, RELATIONS
 from feedloom.schemas.times import from_micros, system_clock
 from feedloom.schemas.topics import Topic
@@ -24,11 +23,6 @@ async def moment():
     return from_micros(between).isoformat()
 
 
-def without_placeholders(tables):
-    """The embedded log has "erased" for an erased user's tags and keys, and a replay leaves tombstones for that."""
-    return {table: [row for row in rows if key_digest("erased") not in repr(row)] for table, rows in tables.items()}
-
-
 async def test_it_changes_nothing_in_a_whole_store_and_repairs_a_damaged_one(own_api):
     history, data, settings = history_of(300), own_api.site.data, own_api.site.settings
     # Users go last, so that the store always gets their events before the embedded log has erased them.
@@ -39,7 +33,7 @@ async def test_it_changes_nothing_in_a_whole_store_and_repairs_a_damaged_one(own
     await own_api.settle()
     whole, extents = await contents(data.store), await own_api.site.log.extents()
     assert "Dead letters passed over: 1" in (await command(settings, "replay")).stdout
-    assert (without_placeholders(await contents(data.store)), await own_api.site.log.extents()) == (whole, extents)
+    assert (await contents(data.store), await own_api.site.log.extents()) == (whole, extents)
     await compare_everything(data, history)
 
     rng = random.Random(1)

@@ -129,6 +129,27 @@ async def test_what_is_deleted_while_the_endpoint_is_down_is_not_sent(receiver, 
     assert [webhook["data"]["text"] for webhook in receiver.taken.values()] == ["kept"]
 
 
+@pytest.mark.parametrize("is_applied_first", [False, True])
+async def test_an_erased_tag_or_key_is_sent_in_no_form(receiver, embedded_settings, is_applied_first):
+    receiver.answer = lambda _: 503
+    hooked = replace(embedded_settings, **receiver.settings, webhook_events="tag.*,notification.sent")
+    async with working_site(hooked, None) as api:
+        await turned_on(api)
+        events = [event("tag.followed", user=user, tag="birds") for user in ("ann", "bob")]
+        events.append(event("notification.sent", user="ann", key="welcome"))
+        if is_applied_first:
+            await api.publish(*events)
+            await api.settle()
+        await api.publish(*events[3 * is_applied_first :], event("user.deleted", user="ann"))
+        await api.settle()
+    receiver.answer = lambda _: 200
+    async with working_site(hooked, None) as api:
+        await all_sent(api)
+        assert (await api.json("/v1/status"))["dead_letters"] == 0
+    assert [(each["user"], each["tag"]) for each in receiver.data("tag.followed")] == [("bob", "birds")]
+    assert receiver.data("notification.sent") == []
+
+
 async def test_the_backlog_shows_in_the_metrics_and_in_doctor(receiver, embedded_settings, monkeypatch):
     monkeypatch.setattr(site_checks, "_LONG_WAIT_SECONDS", -1)
     receiver.answer = lambda _: 503
