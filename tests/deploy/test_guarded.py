@@ -144,6 +144,7 @@ async def test_redis_is_bypassed_with_a_wrong_password_or_certificate(guarded, c
         async with open_site(replace(guarded.settings, redis=wrong)) as site, SiteApi(site) as api:
             assert (site.data.cache.state, await api.home("nobody")) == ("down", [])
         assert re.search(f"Going on without Redis: .*({cause})", caplog.text)
+    await eventually(guarded.stack.instances["redis"].log_path.read_text, lambda log: "not return a certificate" in log)
 
 
 @asynccontextmanager
