@@ -10,11 +10,13 @@ import pytest
 from httpx_sse import aconnect_sse
 
 from feedloom.api.server import client_waits
+from feedloom.runtime import polling
 from feedloom.schemas.ids import snowflake
 from feedloom.schemas.topics import Topic
 from feedloom.site import open_site
 from feedloom.streams.log import Message
-from feedloom.timeline.cursors import PollToken, encode_cursor
+from feedloom.timeline.cursors import PollToken, decode_cursor, encode_cursor
+from feedloom.timeline.live import recent_changes
 from feedloom.timeline.post_context import Viewer
 from tests.support.credentials import KEY, LOCKED, bearing, token
 from tests.support.events import created, deleted, edited, followed, unique
@@ -224,6 +226,20 @@ def failing_over_after(api, monkeypatch, owner, method):
         return result
 
     monkeypatch.setattr(owner, method, call_and_fail_over)
+
+
+async def test_reading_pages_alone_keeps_their_tokens_recent(embedded_settings, monkeypatch, ann):
+    for module in (polling, recent_changes):
+        monkeypatch.setattr(module, "IDLE_POLL_SECONDS", 10**10)
+    monkeypatch.setattr(polling, "_DEMAND_SECONDS", 0)
+    async with open_site(embedded_settings) as site, site.consuming_if_embedded(), served(site) as api:
+        await api.services.recent_changes.catch_up()
+        await api.create(ann)
+        await api.settle()
+        monkeypatch.setattr(polling, "_DEMAND_SECONDS", 10)
+        await eventually(
+            lambda: first_poll(api, ann), lambda poll: any(decode_cursor(poll, PollToken, "").position), 10
+        )
 
 
 async def test_a_failover_in_the_middle_of_a_poll_expires_its_token(embedded_settings, monkeypatch, ann):

@@ -89,7 +89,8 @@ class RecentChanges:
             self._round.cancel()
 
     async def position_a_second_ago(self) -> Position:
-        """Or a few seconds ago. By now every cache shows all that lies below it."""
+        """Or a few seconds ago, if the process was idle. By now every cache shows all that lies below it."""
+        self.demand.note()
         if not self._gauges or self._data.clock() - self._gauges[-1][0] > (IDLE_POLL_SECONDS + 1) * SECOND:
             await self._read_progress()
         then = self._data.clock() - SECOND
