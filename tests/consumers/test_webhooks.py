@@ -140,7 +140,8 @@ async def test_an_erased_tag_or_key_is_sent_in_no_form(receiver, embedded_settin
         if is_applied_first:
             await api.publish(*events)
             await api.settle()
-        await api.publish(*events[3 * is_applied_first :], event("user.deleted", user="ann"))
+            events.clear()
+        await api.publish(*events, event("user.deleted", user="ann"))
         await api.settle()
     receiver.answer = lambda _: 200
     async with working_site(hooked, None) as api:
